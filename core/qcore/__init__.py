@@ -1,0 +1,22 @@
+"""What state did this device prepare, how sure can I be, and is it the same on that other device?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from qcore._hooks import API_VERSION as API_VERSION
+from qcore._hooks import Spec as Spec
+from qcore._hooks import hookimpl as hookimpl
+from qcore._lazy import lazy as lazy
+
+if TYPE_CHECKING:
+    from qcore._api import *  # noqa: F403
+else:
+    # Everything else loads on first use, so that listing plugins and `qcore --help` do not wait for NumPy.
+    def __getattr__(name):
+        if name.startswith("_") or name not in __dir__():
+            raise AttributeError(f"module 'qcore' has no attribute {name!r}")
+        globals()[name] = getattr(import_module("qcore._api"), name)
+        return globals()[name]
+
+    def __dir__():
+        return ["API_VERSION", "Spec", "hookimpl", "lazy", *import_module("qcore._api").__all__]

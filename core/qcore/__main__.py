@@ -1,0 +1,3 @@
+from qcore._cli import main
+
+main()
