@@ -1,0 +1,27 @@
+"""Training loop and model store for estimators that learn from simulated data."""
+
+from typing import TYPE_CHECKING
+
+import qcore
+
+__all__ = ["Model", "Recipe", "Schedule", "Tensors", "cache_path", "load", "obtain", "save", "train"]
+
+if TYPE_CHECKING:
+    from qcore_learning._recipe import Model, Recipe, Schedule, Tensors
+    from qcore_learning._store import load, save
+    from qcore_learning._training import cache_path, obtain, train
+else:
+    __getattr__ = qcore.lazy(
+        __name__,
+        {
+            "Model": "_recipe",
+            "Recipe": "_recipe",
+            "Schedule": "_recipe",
+            "Tensors": "_recipe",
+            "load": "_store",
+            "save": "_store",
+            "cache_path": "_training",
+            "obtain": "_training",
+            "train": "_training",
+        },
+    )

@@ -1,0 +1,52 @@
+"""The command `qcore train`."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import qcore
+
+
+def train(
+    estimator: Annotated[str, typer.Argument(help="A trainable estimator, such as pinn or cnn.")],
+    options: Annotated[
+        list[str] | None, typer.Argument(metavar="[OPTION=VALUE]...", help="What to train for, such as dims=2,2,2.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Also write the model to this new file.")] = None,
+    device: Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")] = "cpu",
+) -> None:
+    """Train a model and print its path. After an interruption, the same command continues where it stopped."""
+    from qcore_learning import _store, _training
+
+    if out is not None and out.exists():
+        raise qcore.InputError(f"{out} exists already. Remove it, or choose another --out.")
+    recipe = _recipe(estimator, dict(map(_option, options or ())))
+    model = _training.train(recipe, device=device)
+    if out is not None:
+        _store.save(model, out)
+    print(out or _training.cache_path(recipe))
+
+
+def _recipe(name: str, values: dict[str, Any]) -> Any:
+    """Return the recipe that `values` describe. Those that are options of the estimator itself may choose its class."""
+    spec = next((spec for spec in qcore.specs("estimator") if spec.name.lower() == name.lower()), None)
+    own = getattr(spec.load(), "model_fields", {}) if spec else {}
+    opened = qcore.open_plugin("estimator", name, **{key: value for key, value in values.items() if key in own})
+    if not hasattr(opened, "recipe"):
+        raise qcore.InputError(f"The estimator {name!r} needs no training. Use it as it is.")
+    return opened.recipe.parse(values, f"the options of `qcore train {name}`")
+
+
+def _option(text: str) -> tuple[str, Any]:
+    """Read `key=value`, where the value is TOML, or items with commas between them, or plain text."""
+    key, equals, value = map(str.strip, text.partition("="))
+    if not equals:
+        raise qcore.InputError(f"Expected OPTION=VALUE, such as dims=2,2,2, but got {text!r}.")
+    for toml in (value, f"[{value}]"):
+        try:
+            return key, tomllib.loads(f"value = {toml}")["value"]
+        except tomllib.TOMLDecodeError:
+            continue
+    return key, value
