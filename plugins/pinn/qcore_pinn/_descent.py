@@ -1,0 +1,84 @@
+"""L-BFGS on many problems at once. Each leaves the batch when it has converged, so none depends on its neighbours."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from qcore_pinn._likelihood import Observed
+
+Objective = Callable[[Observed, Tensor], tuple[Tensor, Tensor]]
+"""From counts and points (batch, size) to divergences (batch,) and their gradients (batch, size)."""
+
+MEMORY = 5
+LONGEST_STEP = 0.5  # points have a length of about 1, and curvatures are about 4
+FIRST_INVERSE_CURVATURE = 0.25
+
+
+def minimise(
+    observed: Observed,
+    objective: Objective,
+    start: Tensor,
+    *,
+    tolerance: float,
+    steps: int,
+    rival: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return the minima and their values.
+
+    A problem stops once its recent steps promise less than `tolerance` nats, plus 1% of its lag behind `rival`.
+    """
+    active = torch.arange(len(start))
+    point, (value, gradient) = start, objective(observed, start)
+    points, values = point.clone(), value.clone()
+    history: deque[tuple[Tensor, Tensor, Tensor]] = deque(maxlen=MEMORY)
+    scale = start.new_full((len(start), 1), FIRST_INVERSE_CURVATURE)
+    trust = torch.ones_like(scale)
+    promise = torch.full_like(value, 8.0)  # running mean of the expected gain, in tolerances
+    for _ in range(steps):
+        step = _direction(gradient, history, scale).mul_(-trust)
+        step *= (LONGEST_STEP / step.norm(dim=1, keepdim=True)).clamp(max=1)
+        trial = point + step
+        trial_value, trial_gradient = objective(observed, trial)
+
+        # There is no line search: a step that overshoots is dropped, and still teaches the curvature.
+        change = trial_gradient - gradient
+        curvature = _dot(step, change)
+        convex = curvature > 1e-30
+        history.append((step, change, torch.where(convex, 1 / curvature, 0)))
+        scale = torch.where(convex, curvature / _dot(change, change), scale)
+        enough = tolerance / observed.shots + (0 if rival is None else 0.01 * (value - rival[active]).clamp(min=0))
+        promise = ((promise - _dot(step, gradient)[:, 0] / enough) / 2).clamp(max=16)
+        better = (trial_value <= value)[:, None]
+        point, gradient = torch.where(better, trial, point), torch.where(better, trial_gradient, gradient)
+        value, trust = torch.where(better[:, 0], trial_value, value), torch.where(better, 1, 0.4 * trust)
+
+        going = promise > 1
+        if not going.all():
+            points[active], values[active] = point, value
+            if not going.any():
+                return points, values
+            keep = partial(torch.index_select, dim=0, index=(index := going.nonzero()[:, 0]))
+            observed, active, point, value = observed.take(index), keep(active), keep(point), keep(value)
+            gradient, scale, trust, promise = keep(gradient), keep(scale), keep(trust), keep(promise)
+            history = deque(((keep(s), keep(y), keep(r)) for s, y, r in history), maxlen=MEMORY)
+    points[active], values[active] = point, value
+    return points, values
+
+
+def _direction(gradient: Tensor, history: deque[tuple[Tensor, Tensor, Tensor]], scale: Tensor) -> Tensor:
+    """Apply the inverse Hessian that the history implies, by the two-loop recursion."""
+    direction, weights = gradient.clone(), []
+    for step, change, inverse in reversed(history):
+        weights.append(inverse * _dot(step, direction))
+        direction.addcmul_(change, weights[-1], value=-1)
+    direction *= scale
+    for step, change, inverse in history:
+        direction.addcmul_(step, weights.pop() - inverse * _dot(change, direction))
+    return direction
+
+
+def _dot(left: Tensor, right: Tensor) -> Tensor:
+    return (left * right).sum(1, keepdim=True)

@@ -1,0 +1,92 @@
+"""The estimator `pinn`."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+import qcore
+import qcore_learning
+from qcore_pinn._default import DefaultRecipe
+from qcore_pinn._published import PlainRecipe, PublishedRecipe
+from qcore_pinn._recipe import TomographyRecipe, check_dims
+
+Model = qcore_learning.Model[TomographyRecipe]
+
+_RECIPES: dict[str, type[TomographyRecipe]] = {
+    "default": DefaultRecipe,
+    "published": PublishedRecipe,
+    "plain": PlainRecipe,
+}
+_EXACT_SHOTS = 1e10  # exact probabilities count as this many shots in a setting
+_ENTRIES_AT_ONCE = 2**20  # of density matrices; it keeps memory flat in a long batch
+
+
+class Pinn:
+    """Reconstructs states with a trained network."""
+
+    def __init__(self, network: str, model: Path | None, training: Mapping[str, Any]) -> None:
+        self.recipe = _RECIPES[network]
+        self._path, self._training = model, training
+        self._models: dict[tuple[tuple[int, ...], int | None], Model] = {}
+
+    def settings(self, dims: tuple[int, ...]) -> qcore.Settings | None:
+        """Refuse a system, a recipe or a model file that cannot work, before any shot is spent."""
+        recipe = self._recipe(dims, None)
+        if self._path is not None:
+            qcore_learning.load(self._path, recipe)
+        return None if self.recipe is DefaultRecipe else qcore.Settings.complete(dims)
+
+    def fit(self, counts: qcore.Counts, context: qcore.Context) -> qcore.Estimate:
+        """Return the state and the severity of its noise."""
+        return self.fit_batch([counts])[0]
+
+    def fit_batch(self, batch: Sequence[qcore.Counts]) -> list[qcore.Estimate]:
+        """Return an estimate for each of the counts. Those with the same settings pass through the network together."""
+        groups = defaultdict(list)
+        for place, counts in enumerate(batch):
+            if counts.inputs:
+                raise qcore.InputError("pinn reconstructs states, not processes. Use the estimator mle.")
+            if not counts.totals.any():
+                raise qcore.InputError("There are no counts.")
+            design = (array.tobytes() for array in (counts.measured.rows, *counts.measured.effects))
+            groups[counts.dims, counts.kind, self._shots(counts), *design].append(place)
+        estimates: dict[int, qcore.Estimate] = {}
+        for places in groups.values():
+            step = _ENTRIES_AT_ONCE // math.prod(batch[places[0]].dims) ** 2
+            for chunk in (places[start : start + step] for start in range(0, len(places), step)):
+                estimates.update(zip(chunk, self._fit_alike([batch[place] for place in chunk]), strict=True))
+        return [estimates[place] for place in range(len(batch))]
+
+    def _fit_alike(self, batch: Sequence[qcore.Counts]) -> list[qcore.Estimate]:
+        first = batch[0]
+        if (key := (first.dims, self._shots(first))) not in self._models:
+            self._models[key] = qcore_learning.obtain(self._recipe(*key), self._path)
+        model = self._models[key]
+        tables = np.stack([counts.values for counts in batch]) * (_EXACT_SHOTS if first.kind == "exact" else 1)
+        with torch.no_grad():
+            factors, severities = model.recipe.reconstruct(
+                model.network, first.born, tables, poisson=first.kind == "poisson"
+            )
+        factors = factors.cdouble() / factors.cdouble().norm(dim=(1, 2), keepdim=True)
+        metadata = {"model": model.recipe.model_dump(mode="json")}
+        return [
+            qcore.Estimate(first.dims, {"rho": rho}, {"severity": qcore.Quantity(severity)}, metadata)
+            for rho, severity in zip((factors @ factors.mH).numpy(), severities.tolist(), strict=True)
+        ]
+
+    def _shots(self, counts: qcore.Counts) -> int | None:
+        """Return the shots to train at: the published network knows one count, so the nearest power of two."""
+        if self.recipe is DefaultRecipe:
+            return None
+        mean = _EXACT_SHOTS if counts.kind == "exact" else max(counts.totals.mean(), 1)
+        return int(2 ** min(round(math.log2(mean)), 20))
+
+    def _recipe(self, dims: tuple[int, ...], shots: int | None) -> TomographyRecipe:
+        check_dims(dims)
+        fields = {**({"shots": shots} if shots else {}), **self._training, "dims": dims}
+        return self.recipe.parse(fields, "the option `training` of estimator 'pinn'")

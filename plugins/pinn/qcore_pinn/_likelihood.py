@@ -1,0 +1,53 @@
+"""The physics loss: how badly states explain a batch of counts under the Born rule."""
+
+import math
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+import qcore
+
+
+class Observed(NamedTuple):
+    """A batch of counts for one design, in the cells of its Born rule.
+
+    The divergence is that of Poisson counts, which is least when a state is normalised. So fits need no constraint
+    on the trace, and an unknown rate needs no parameter. It is a sum of terms that vanish for a perfect fit, which
+    lets single precision resolve a fraction of a nat among millions of shots.
+    """
+
+    born: qcore.Born
+    shots: Tensor  # (batch,)
+    frequencies: Tensor  # (batch, cells), summing to 1
+    exposure: Tensor  # (batch, cells): the frequencies that a state predicts are exposure x probabilities
+    ratio: Tensor  # exposure / frequencies, and 1 where nothing was seen
+
+    @classmethod
+    def of(cls, born: qcore.Born, table: Tensor, *, poisson: bool = False) -> Self:
+        """Prepare counts of shape (batch, rows, outcomes). A row of zeros with a fixed total was not measured."""
+        totals = table.sum(-1, keepdim=True)
+        shots = totals.sum(1)
+        frequencies = born.pack(table) / shots
+        exposure = born.pack((torch.ones_like(totals) if poisson else totals).expand_as(table))
+        exposure /= born.spread(exposure)[:, :1] / math.sqrt(math.prod(born.dims))  # the maximally mixed state's total
+        return cls(born, shots[:, 0], frequencies, exposure, torch.where(frequencies > 0, exposure / frequencies, 1))
+
+    def take(self, index: Tensor) -> Self:
+        """Return these members of the batch, given in rising order."""
+        if len(index) == len(self.shots):
+            return self
+        return type(self)(self.born, *(each.index_select(0, index) for each in self[1:]))
+
+    def divergence(self, coordinates: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the log-likelihood per shot that states fall short of a perfect fit, and its gradient."""
+        probabilities = self.born.measure(coordinates).clamp_(min=torch.finfo(coordinates.dtype).eps ** 1.5)
+        slope = torch.addcdiv(self.exposure, self.frequencies, probabilities, value=-1)
+        logarithm = (probabilities * self.ratio).log_()
+        terms = probabilities.mul_(slope).addcmul_(self.frequencies, logarithm, value=-1)
+        return terms.sum(1), self.born.spread(slope)
+
+    def coverage(self) -> Tensor:
+        """Return the share of a state's coordinates on which the counts depend."""
+        information: Tensor = self.born.spread(self.exposure, squared=True)
+        return (information > 1e-9 * information[:, :1]).float().mean(1)

@@ -1,0 +1,28 @@
+"""The options of the estimator `pinn`."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+import qcore
+
+if TYPE_CHECKING:
+    from qcore_pinn._estimator import Pinn
+
+
+class PinnOptions(qcore.Options):
+    """A physics-informed network that reconstructs a state."""
+
+    network: Literal["default", "published", "plain"] = "default"
+    """The network built on the Born rule, the paper's network, or the paper's baseline."""
+    model: qcore.FileOption | None = None
+    """A file from `qcore train pinn`. Without one, a model is trained at the first use and cached."""
+    training: dict[str, Any] = Field(default_factory=dict)
+    """Options of `qcore train pinn`, for the model that is trained at the first use."""
+
+    def open(self) -> "Pinn":
+        from qcore_pinn._estimator import Pinn
+
+        if self.model is not None and self.training:
+            raise qcore.InputError("pinn got both a finished `model` and options for `training` one. Remove one.")
+        return Pinn(self.network, self.model, self.training)
