@@ -1,0 +1,1 @@
+"""State-vector and density-matrix simulator for sites of any dimension."""

@@ -1,0 +1,124 @@
+"""The simulator as a backend: it runs each distinct state once and measures all its settings."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import qcore
+from qcore_qudit._evolution import Evolution, simulated_sites
+from qcore_qudit._measurement import Measurement
+from qcore_qudit._noise import Model, noisy_circuit, readout_matrices
+from qcore_qudit._options import Qudit
+
+BATCH = 2**17  # numbers in a batch of states: enough to hide Python's overhead, and few enough for the cache
+
+
+class _Batch(NamedTuple):
+    """`rows` of a request. Row `rows[k]` has the state of row `states[state[k]]`, and the setting `setting[k]`."""
+
+    rows: qcore.Indices
+    states: qcore.Indices
+    state: qcore.Indices
+    setting: qcore.Indices
+    measurement: Measurement
+
+
+class Simulator:
+    def __init__(self, options: Qudit) -> None:
+        self._options = options
+        misreads = any(matrix != 0 for matrix in np.ravel(np.array(options.readout, object)))
+        self.capabilities = qcore.Capabilities(
+            paid=False,
+            noisy=misreads or any(table.disturbs for table in (options, *options.gate_noise)),
+            exact=True,
+            gradients=True,
+            initial_states=True,
+            pinned=True,
+            max_dim=qcore.LIMITS["levels of a site"],
+        )
+        self._experiment = lru_cache(4)(lambda *key: _Experiment(options, *key))
+
+    def compile(self, request: qcore.Request) -> dict[str, Any]:
+        """Refuse now what could not be simulated later, when other backends may have spent shots."""
+        simulated_sites(request.circuit, request.sites, noisy_circuit(request.circuit, request.sites, self._options))
+        return {"layout": list(request.sites)}
+
+    def run(self, request: qcore.Request) -> qcore.Counts:
+        experiment, table = self._prepared(request), np.empty((len(request), math.prod(request.dims)))
+        for batch in experiment.batches(request, *_distinct(np.hstack([request.inputs, request.values]))):
+            table[batch.rows] = experiment.measure(batch, experiment.evolution.run(request, batch.states))
+        return request.sample(table)
+
+    def differentiate(self, request: qcore.Request) -> tuple[qcore.Real, Callable[[qcore.Real], qcore.Real]]:
+        """Return exact probabilities, and a function from a loss's derivatives by them to those by `request.values`."""
+        experiment, table = self._prepared(request), np.empty((len(request), math.prod(request.dims)))
+        evolution, every_row = experiment.evolution, np.arange(len(request))
+        batches = list(experiment.batches(request, every_row, every_row))
+        for batch in batches:  # only the last batch's record is kept, so memory does not grow with the rows
+            kept = evolution.differentiate(request, batch.states)
+            table[batch.rows] = experiment.measure(batch, kept[0])
+
+        def pull_back(slopes: qcore.Real) -> qcore.Real:
+            slopes, result = np.reshape(slopes, table.shape), np.empty(request.values.shape)
+            for batch in batches:
+                final, back = kept if batch is batches[-1] else evolution.differentiate(request, batch.states)
+                grid = np.zeros((len(batch.states), batch.measurement.settings, table.shape[1]))
+                grid[batch.state, batch.setting] = slopes[batch.rows]
+                result[batch.states] = back(evolution.form.cotangent(final, batch.measurement.adjoint(grid)))
+            return result
+
+        return np.maximum(table, 0), pull_back
+
+    def _prepared(self, request: qcore.Request) -> "_Experiment":
+        return self._experiment(request.circuit, request.sites, bool(request.preparations), request.calibration)
+
+
+class _Experiment:
+    """All that is kept between requests for the same circuit."""
+
+    def __init__(
+        self, options: Qudit, circuit: qcore.Circuit, sites: tuple[int, ...], inputs: bool, calibration: bool
+    ) -> None:
+        if calibration:
+            self._model = Model([], 0, [None] * len(sites), readout_matrices(options, circuit.dims, sites))
+            circuit = qcore.Circuit(circuit.dims)
+        else:
+            self._model = noisy_circuit(circuit, sites, options)
+        self.evolution = Evolution(circuit, sites, self._model, inputs=inputs)
+        self._latest: tuple[list[bytes], Measurement] | None = None
+
+    def batches(self, request: qcore.Request, states: qcore.Indices, state: qcore.Indices) -> Iterator[_Batch]:
+        """Split a request in which row r has the state of row `states[state[r]]`."""
+        settings, setting = _distinct(request.bases)
+        measurement = self._measurement(request, request.bases[settings])
+        levels = math.prod(request.dims)
+        read = 0 if measurement.diagonal else levels * (levels + len(settings))
+        size = max(1, BATCH // (self.evolution.entries + read))
+        order = np.argsort(state, kind="stable")
+        starts = range(0, len(states), size)
+        edges = np.searchsorted(state[order], [*starts, len(states)])
+        for start, low, high in zip(starts, edges, edges[1:], strict=False):
+            rows = order[low:high]
+            yield _Batch(rows, states[start : start + size], state[rows] - start, setting[rows], measurement)
+
+    def measure(self, batch: _Batch, tensors: qcore.Complex) -> qcore.Real:
+        states = self.evolution.form.read(tensors, diagonal=batch.measurement.diagonal)
+        return batch.measurement.probabilities(states)[batch.state if len(states) > 1 else 0, batch.setting]
+
+    def _measurement(self, request: qcore.Request, bases: qcore.Indices) -> Measurement:
+        key, latest = [table.tobytes() for table in (bases, *request.rotations)], self._latest
+        if latest is None or latest[0] != key:
+            self._latest = latest = key, Measurement(request, bases, self._model)
+        return latest[1]
+
+
+def _distinct(table: NDArray[Any]) -> tuple[qcore.Indices, qcore.Indices]:
+    """Return one row of each kind, and the kind of every row."""
+    if len(table) == 1 or not table.size:
+        return np.zeros(1, np.intp), np.zeros(len(table), np.intp)
+    keys = np.ascontiguousarray(table).view(f"V{table[0].nbytes}")[:, 0]
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]

@@ -1,0 +1,109 @@
+"""Running fused steps on a batch of states, and running them backwards for the gradient."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+import qcore
+from qcore_qudit._forms import Density, Factor
+from qcore_qudit._fusion import Free, Step, fuse
+from qcore_qudit._noise import Model
+from qcore_qudit._place import Place
+
+TAPE = 2**23  # amplitudes kept for a gradient; past this, stretches of the circuit are run again instead
+
+
+def simulated_sites(circuit: qcore.Circuit, sites: Sequence[int], model: Model) -> list[int]:
+    """Return the sites that the state must hold, or refuse a state that is too large."""
+    reached = {*sites, *(site for operation in model.operations for site in operation.sites)}
+    kept = sorted(reached) if circuit.initial is None else list(range(len(circuit.dims)))
+    noisy = any(operation.channel for operation in model.operations)
+    mixed = noisy or (circuit.initial is not None and circuit.initial.ndim == 2)
+    remedy = f"{len(kept)} sites can affect the measured ones. Use a smaller circuit"
+    remedy += ", or noise that acts on single sites after it, which needs no density matrix." if noisy else "."
+    qcore.check_limit("amplitudes to simulate", math.prod(circuit.dims_of(kept)) ** (1 + mixed), remedy)
+    return kept
+
+
+class Evolution:
+    """A circuit made ready to run. What precedes its first parameter is run once, unless it is given inputs."""
+
+    def __init__(self, circuit: qcore.Circuit, sites: Sequence[int], model: Model, *, inputs: bool) -> None:
+        kept = simulated_sites(circuit, sites, model)
+        axis = {site: k for k, site in enumerate(kept)}
+        operations = [op._replace(sites=tuple(axis[site] for site in op.sites)) for op in model.operations]
+        self._density, self._measured = any(op.channel for op in operations), [axis[site] for site in sites]
+        self.form = (Density if self._density else Factor)(circuit.dims_of(kept), self._measured, circuit.initial)
+        steps, self._families = fuse(operations, self.form.shape, circuit.parameters, density=self._density)
+        first = 0 if inputs else next((k for k, step in enumerate(steps) if isinstance(step, Free)), len(steps))
+        self._start, self._steps = _run(steps[:first], [], self.form.start()), steps[first:]
+        self.entries = self.form.size + sum(family.entries for family in self._families)
+        """About how many numbers one row takes."""
+
+    def run(self, request: qcore.Request, rows: qcore.Indices) -> qcore.Complex:
+        """Return the final states of these rows, or one state if they all have the same."""
+        matrices = [family.build(request.values[rows])[0] for family in self._families]
+        return _run(self._steps, matrices, self._prepare(request, rows))
+
+    def differentiate(
+        self, request: qcore.Request, rows: qcore.Indices
+    ) -> tuple[qcore.Complex, Callable[[qcore.Complex], qcore.Real]]:
+        """Return the final states, and a function from their cotangents to the derivatives by the values."""
+        built = [family.build(request.values[rows]) for family in self._families]
+        matrices, steps = [layers for layers, _ in built], self._steps
+        length = max(TAPE // (len(rows) * self.form.size), math.isqrt(len(steps)), 1)
+        stretches = [steps[k : k + length] for k in range(0, len(steps), length)] or [[]]
+        starts = [self._prepare(request, rows)]
+        for stretch in stretches[:-1]:
+            starts.append(_run(stretch, matrices, starts[-1]))
+        last_tape: list[qcore.Complex] = []
+        final = _run(stretches[-1], matrices, starts[-1], last_tape)
+
+        def pull_back(cotangents: qcore.Complex) -> qcore.Real:
+            outers = [np.empty_like(layers) for layers in matrices]
+            for stretch, start in zip(reversed(stretches), reversed(starts), strict=True):
+                tape = list(last_tape) if stretch is stretches[-1] else []
+                if not tape:
+                    _run(stretch, matrices, start, tape)
+                for step in reversed(stretch):
+                    if isinstance(step, Free):
+                        outers[step.family][:, step.layer] = step.place.outer(tape.pop(), cotangents)
+                        cotangents = _turn(step.place, step.mirror, matrices[step.family][:, step.layer].mT, cotangents)
+                    else:
+                        cotangents = step.transposed(cotangents)
+            parts = zip(self._families, built, outers, strict=True)
+            slopes = (family.gradient(tails, outer) for family, (_, tails), outer in parts)
+            return sum(slopes, np.zeros((len(rows), request.values.shape[1])))
+
+        return final, pull_back
+
+    def _prepare(self, request: qcore.Request, rows: qcore.Indices) -> qcore.Complex:
+        tensors, shape = self._start, self.form.shape
+        if request.preparations and not request.calibration:
+            for site, table, picks in zip(self._measured, request.preparations, request.inputs[rows].T, strict=True):
+                mirror = Place(shape, [2 * site + 1]) if self._density else None
+                tensors = _turn(Place(shape, [2 * site if self._density else site]), mirror, table[picks], tensors)
+        return tensors
+
+
+def _turn(place: Place, mirror: Place | None, unitaries: qcore.Complex, tensors: qcore.Complex) -> qcore.Complex:
+    tensors = place.apply(unitaries, tensors)
+    return tensors if mirror is None else mirror.apply(unitaries.conj(), tensors)
+
+
+def _run(
+    steps: Sequence[Step],
+    matrices: Sequence[qcore.Complex],
+    tensors: qcore.Complex,
+    tape: list[qcore.Complex] | None = None,
+) -> qcore.Complex:
+    """Apply `steps`, and add the state after each free one to `tape`."""
+    for step in steps:
+        if isinstance(step, Free):
+            tensors = _turn(step.place, step.mirror, matrices[step.family][:, step.layer], tensors)
+            if tape is not None:
+                tape.append(tensors)
+        else:
+            tensors = step.forward(tensors)
+    return tensors

@@ -1,0 +1,157 @@
+"""Fusing operations into few steps, because a pass over the state costs more than a wider matrix does."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+import qcore
+from qcore_qudit._chains import Chain, Family, chained
+from qcore_qudit._noise import Operation
+from qcore_qudit._place import Place, is_span
+
+_MATRIX, _LAYER, _PERMUTATION = 32, 16, 4096  # the most levels that a fused step of each kind spans
+_REACH = 8  # how many blocks are tried before a new one is begun
+
+
+class Fixed(NamedTuple):
+    """A step without parameters."""
+
+    place: Place
+    matrix: qcore.Complex
+
+    def forward(self, tensors: qcore.Complex) -> qcore.Complex:
+        return self.place.apply(self.matrix[None], tensors)
+
+    def transposed(self, tensors: qcore.Complex) -> qcore.Complex:
+        return self.place.apply(self.matrix.T[None], tensors)
+
+
+class Shuffle(NamedTuple):
+    """A step that only permutes levels, as CSUM does."""
+
+    place: Place
+    sources: qcore.Indices
+    inverse: qcore.Indices
+
+    def forward(self, tensors: qcore.Complex) -> qcore.Complex:
+        return self.place.permute(self.sources, tensors)
+
+    def transposed(self, tensors: qcore.Complex) -> qcore.Complex:
+        return self.place.permute(self.inverse, tensors)
+
+
+class Free(NamedTuple):
+    """A step with parameters: one `layer` of a `family`. On a density matrix its conjugate acts on `mirror`."""
+
+    place: Place
+    mirror: Place | None
+    family: int
+    layer: int
+
+
+Step = Fixed | Shuffle | Free
+
+
+@dataclass
+class _Block:
+    """Chains of one `form` side by side or, without a form, fixed matrices in time order."""
+
+    axes: tuple[int, ...]
+    parts: list[Chain]
+    form: tuple[int, int] | None
+    shuffles: bool = False
+
+
+def fuse(
+    operations: Iterable[Operation], shape: Sequence[int], parameters: Sequence[str], *, density: bool
+) -> tuple[list[Step], list[Family]]:
+    """Return the steps for a tensor of `shape`. Site k is its axis k or, in a density matrix, axes 2k and 2k + 1."""
+    steps: list[Step] = []
+    layers: dict[tuple[int, ...], list[list[Chain]]] = {}
+    for block in _merged(_blocks(operations, density), shape, density):
+        if block.form is None:
+            steps.append(_fixed_step(block, shape))
+            continue
+        members = layers.setdefault(key := (*block.form, len(block.parts)), [])
+        kets = block.axes[: len(block.axes) // (1 + density)]
+        mirror = Place(shape, block.axes[len(kets) :]) if density else None
+        steps.append(Free(Place(shape, kets), mirror, list(layers).index(key), len(members)))
+        members.append(block.parts)
+    columns = {name: column for column, name in enumerate(parameters)}
+    return steps, [Family(members, columns) for members in layers.values()]
+
+
+def _blocks(operations: Iterable[Operation], density: bool) -> Iterator[_Block]:
+    for item in chained(operations):
+        kets = tuple(2 * site for site in item.sites) if density else item.sites
+        bras = tuple(axis + 1 for axis in kets) if density else ()
+        if isinstance(item, Operation):
+            yield _fixed_block(kets + bras, item.matrix)
+        elif item.angles:
+            yield _Block(kets + bras, [item], item.form)
+        else:
+            yield _fixed_block(kets, item.links[0])
+            if density:
+                yield _fixed_block(bras, item.links[0].conj())
+
+
+def _fixed_block(axes: tuple[int, ...], matrix: qcore.Complex) -> _Block:
+    ones = matrix == 1
+    shuffles = np.count_nonzero(matrix) == len(matrix) and ones.any(0).all() and ones.any(1).all()
+    return _Block(axes, [Chain(axes, [matrix])], None, bool(shuffles))
+
+
+def _merged(blocks: Iterable[_Block], shape: Sequence[int], density: bool) -> list[_Block]:
+    """Add each block to an earlier one where it fits. It may pass those that act on other axes."""
+    merged: list[_Block] = []
+    latest = [0] * len(shape)
+    for block in blocks:
+        start = max(latest[axis] for axis in block.axes)
+        nearby = range(start, len(merged))
+        hosts = () if density and block.form else dict.fromkeys([*nearby[:1], *nearby[-_REACH:]])
+        index = next((k for k in hosts if _absorb(merged[k], block, shape)), len(merged))
+        if index == len(merged):
+            merged.append(block)
+        for axis in block.axes:
+            latest[axis] = index
+    return merged
+
+
+def _absorb(host: _Block, block: _Block, shape: Sequence[int]) -> bool:
+    """Add `block` to `host` if the two make a good step, and say so."""
+    if host.form != block.form:
+        return False
+    axes = tuple(sorted({*host.axes, *block.axes}))
+    width = math.prod(shape[axis] for axis in axes)
+    if block.form:
+        fits = host.axes + block.axes == axes and is_span(axes)
+        fits = fits and width <= (_MATRIX if len(axes) == len(shape) - 1 else _LAYER)
+    elif host.shuffles and block.shuffles:
+        fits = width <= _PERMUTATION
+    else:
+        nested = len(axes) == max(len(host.axes), len(block.axes))
+        fits = width <= _MATRIX and (nested or is_span(axes))
+    if fits:
+        host.axes, host.shuffles = axes, host.shuffles and block.shuffles
+        host.parts += block.parts
+    return fits
+
+
+def _fixed_step(block: _Block, shape: Sequence[int]) -> Fixed | Shuffle:
+    place, sides = Place(shape, block.axes), [shape[axis] for axis in block.axes]
+    parts = [([block.axes.index(axis) for axis in part.sites], part.links[0]) for part in block.parts]
+    if block.shuffles:
+        sources = np.arange(math.prod(sides))[None]
+        for axes, matrix in parts:
+            sources = Place(sides, axes).permute(matrix.real.argmax(1), sources)
+        return Shuffle(place, sources[0], np.argsort(sources[0]))
+    if len(parts) == 1:
+        return Fixed(place, parts[0][1])
+    width = math.prod(sides)
+    product = np.eye(width, dtype=complex).reshape(1, -1)
+    for axes, matrix in parts:
+        product = Place([*sides, width], axes).apply(matrix[None], product)
+    return Fixed(place, product.reshape(width, width))

@@ -1,0 +1,58 @@
+"""Acting on some axes of a batch of tensors, each of which is stored flat."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import qcore
+
+_SHORT = 8  # BLAS is slow on rows shorter than this, so a copy that avoids them pays
+
+
+class Place:
+    """The `axes`, in that order, of tensors of `shape`. Tensors have shape (batch, size)."""
+
+    def __init__(self, shape: Sequence[int], axes: Sequence[int]) -> None:
+        size, first = math.prod(shape), min(axes)
+        width, right = math.prod(shape[axis] for axis in axes), math.prod(shape[max(axes) + 1 :])
+        rest = [axis for axis in range(len(shape)) if axis not in axes]
+        if 1 < right < _SHORT < size // (width * right) or (right == 1 and not is_span(axes)):
+            order, right = [*rest, *axes], 1
+        else:
+            order = [*rest[:first], *axes, *rest[first:]]
+            right = math.prod(shape[axis] for axis in rest[first:])
+        self._split = (-1, size // (width * right), width, right)
+        self._moves = order != sorted(order)
+        self._shape, self._moved = (-1, *shape), (-1, *(shape[axis] for axis in order))
+        self._there = (0, *(axis + 1 for axis in order))
+        self._back = tuple(np.argsort(self._there).tolist())
+
+    def apply(self, matrices: qcore.Complex, tensors: qcore.Complex) -> qcore.Complex:
+        """Multiply by `matrices`, of shape (batch, width, width). A batch of one serves for all."""
+        split = self._gather(tensors)
+        return self._scatter(split[..., 0] @ matrices.mT if self._split[3] == 1 else matrices[:, None] @ split)
+
+    def permute(self, sources: qcore.Indices, tensors: NDArray[Any]) -> NDArray[Any]:
+        """Move level `sources[k]` to level k."""
+        return self._scatter(self._gather(tensors).take(sources, 2))
+
+    def outer(self, first: qcore.Complex, second: qcore.Complex) -> qcore.Complex:
+        """Return Σ first[i] second[j] over the other axes, of shape (batch, width, width)."""
+        a, b = self._gather(first), self._gather(second)
+        if self._split[3] == 1:
+            return a[..., 0].mT @ b[..., 0]
+        return a[:, 0] @ b[:, 0].mT if self._split[1] == 1 else np.asarray((a @ b.mT).sum(1))
+
+    def _gather(self, tensors: NDArray[Any]) -> NDArray[Any]:
+        return (tensors.reshape(self._shape).transpose(self._there) if self._moves else tensors).reshape(self._split)
+
+    def _scatter(self, split: NDArray[Any]) -> NDArray[Any]:
+        return (split.reshape(self._moved).transpose(self._back) if self._moves else split).reshape(len(split), -1)
+
+
+def is_span(axes: Sequence[int]) -> bool:
+    """Say whether `axes` are neighbours, in rising order."""
+    return list(axes) == list(range(axes[0], axes[0] + len(axes)))
