@@ -73,6 +73,9 @@ class Gate:
 class Circuit:
     """Gates in time order, on sites that start in level 0 or, on simulators, in the state `initial`.
 
+    If `prepared` is set, that many gates make the state and the rest help to measure it. A simulator puts the state's
+    noise between the two.
+
     >>> bell = Circuit((2, 2)).add("h", 0).add("cx", 0, 1)
     >>> Circuit((3,)).add("gm2", 0, angle=2 * Parameter("a")).parameters
     ('a',)
@@ -81,6 +84,7 @@ class Circuit:
     dims: tuple[int, ...]
     gates: tuple[Gate, ...] = ()
     initial: Complex | None = None
+    prepared: int | None = None
 
     def __post_init__(self) -> None:
         assign(self, dims=checked_dims(self.dims), gates=tuple(self.gates))
