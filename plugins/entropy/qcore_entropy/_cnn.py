@@ -1,0 +1,120 @@
+"""The learned estimator: entropy from the counts of a few product bases."""
+
+import math
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+import qcore
+from qcore_entropy._bases import check_dims, product_bases
+
+if TYPE_CHECKING:
+    from qcore_entropy._recipes import EntropyRecipe
+    from qcore_learning import Model
+
+_SHOT_RATIO = 2  # between settings; the training data give all the same number
+
+
+class Cnn(qcore.Options):
+    """Read the entropy from a network that was trained on simulated counts of the same settings."""
+
+    network: Literal["default", "published"] = "default"
+    """Ours, or the paper's."""
+    quantity: Literal["entropy", "renyi2"] = "entropy"
+    """The von Neumann or the Rényi-2 entropy."""
+    bases: int | None = Field(None, ge=2)
+    """How many settings to measure."""
+    model: qcore.FileOption | None = None
+    """A file from `qcore train cnn`."""
+
+    @property
+    def recipe(self) -> type["EntropyRecipe"]:
+        """What `qcore train cnn` takes."""
+        from qcore_entropy._recipes import DefaultRecipe, PublishedRecipe
+
+        return PublishedRecipe if self.network == "published" else DefaultRecipe
+
+    def settings(self, dims: tuple[int, ...]) -> qcore.Settings:
+        return self._model(dims).recipe.design if self.model else product_bases(dims, self.bases)
+
+    def fit(self, counts: qcore.Counts, context: qcore.Context) -> qcore.Estimate:
+        import torch
+
+        _check(counts)
+        exact = counts.kind == "exact"
+        names = counts.settings.names
+        chosen = self.settings(counts.dims).names if self.model or self.bases else sorted(names)
+        if missing := sorted(set(chosen) - set(names)):
+            raise qcore.InputError(
+                f"The counts lack the settings {', '.join(missing[:8])}. Measure them, or drop `model` and `bases`."
+            )
+        counts = counts.take([names.index(name) for name in chosen])
+        model = self._model(counts.dims, settings=chosen, **({"shots": "exact"} if exact else {}))
+        frequencies, inflation = _corrected(counts)
+        shots = math.inf if exact else max(2, float(1 / np.mean(1 / counts.totals)) / inflation)
+        reading = model.recipe.read(model.network, torch.tensor(frequencies).float(), shots)
+
+        doubts = _doubts(counts, shots, model.recipe, reading.strangeness) if reading.margin else []
+        margins = [-reading.margin, reading.margin] if reading.margin and not doubts else []
+        figures = np.clip(reading.value + np.array([0, *margins]), 0, math.log(math.prod(counts.dims))).tolist()
+        return qcore.Estimate(
+            counts.dims,
+            quantities={self.quantity: qcore.Quantity(*figures)},
+            metadata={"network": self.network, "settings": len(chosen), "strangeness": reading.strangeness},
+            warnings=tuple(f"{doubt} So cnn gives no interval." for doubt in doubts),
+        )
+
+    def _model(self, dims: tuple[int, ...], **fields: Any) -> "Model[EntropyRecipe]":
+        import qcore_learning
+
+        recipe = self.recipe.parse({"dims": dims, "quantity": self.quantity, **fields}, "the model of cnn")
+        return qcore_learning.obtain(recipe, self.model)
+
+
+def _check(counts: qcore.Counts) -> None:
+    check_dims(counts.dims)
+    if counts.kind == "poisson":
+        raise qcore.InputError("cnn needs all outcomes of each setting, not single projectors. Use the estimator mle.")
+    standard = qcore.Settings.complete(counts.dims[:1])
+    known = dict(zip(standard.labels[0], standard.effects[0], strict=True))
+    given = counts.settings
+    for labels, effects, column in zip(given.labels, given.effects, given.rows.T, strict=True):
+        for k in np.unique(column):
+            if np.shape(known.get(labels[k])) != effects[k].shape or not np.allclose(
+                known[labels[k]], effects[k], atol=1e-5
+            ):
+                raise qcore.InputError(
+                    f"cnn takes only the standard bases {', '.join(known)}, not {labels[k]!r}. Use the estimator mle."
+                )
+
+
+def _corrected(counts: qcore.Counts) -> tuple[qcore.Real, float]:
+    """Return frequencies with calibrated readout errors undone, and the factor by which that raises their variance."""
+    frequencies = counts.values / counts.totals[:, None]
+    if not counts.calibration:
+        return frequencies, 1.0
+    inverses = [np.linalg.pinv(confusion) for confusion in counts.confusion]
+    # A site is the identity in one of dim² operators, and a contrast between its outcomes in the rest.
+    gains = [(1 + (len(m) + 1) * ((m - m.mean(1, keepdims=True)) ** 2).sum()) / m.size for m in inverses]
+    return frequencies @ reduce(np.kron, inverses), float(math.prod(gains))
+
+
+def _doubts(counts: qcore.Counts, shots: float, recipe: "EntropyRecipe", strangeness: float) -> list[str]:
+    """Return the ways in which the counts differ from those on which the interval was calibrated."""
+    doubts = []
+    if shots < (least := math.inf if recipe.shots == "exact" else recipe.shots[0]):
+        trained = "exact probabilities" if recipe.shots == "exact" else f"{least} shots a setting or more"
+        doubts.append(
+            f"The model was trained on {trained}, and these counts have {shots:.0f}. `qcore train cnn` makes others."
+        )
+    elif strangeness > 1:
+        doubts.append(
+            "These counts are unlike the training data, and the figure may be far off. Check it with mle or vqa."
+        )
+    if counts.totals.max() > _SHOT_RATIO * counts.totals.min():
+        doubts.append("The settings have very unequal shots, unlike the training data.")
+    if counts.calibration and counts.kind != "exact":
+        doubts.append("Readout errors were corrected, which gives the counts another noise than the training data's.")
+    return doubts

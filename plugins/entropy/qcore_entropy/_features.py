@@ -1,0 +1,131 @@
+"""What the default network reads: pooled statistics of the outcomes, and spectra along a physical fit."""
+
+import math
+from collections.abc import Iterator
+from functools import reduce
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import qcore
+
+_MOMENTUM = 0.85
+_BATCH_ELEMENTS = 2**17  # matrices are fitted a cache-full at a time
+
+
+class Features:
+    """Features of counts in products of mutually unbiased bases. The first is a rough entropy.
+
+    In such bases each coordinate of the state is either measured directly, by one setting or several, or not at all.
+    """
+
+    def __init__(self, settings: qcore.Settings) -> None:
+        self.born, self.dims, self.size = settings.born, settings.dims, math.prod(settings.dims)
+        repeats = self.born.spread(self.born.pack(torch.ones(self.born.shape)), squared=True).round()
+        self.shares = torch.where(repeats > 0, 1 / repeats, 0)
+        self.seen = repeats.nonzero()[1:, 0]
+        # The number of sites on which each coordinate's operator is not the identity.
+        self.spans = torch.tensor(reduce(np.add.outer, [np.arange(dim**2).clip(0, 1) for dim in self.dims]).ravel())
+
+    def __call__(self, frequencies: Tensor, shots: Tensor) -> Tensor:
+        """Return (batch, features) for frequencies (batch, settings, outcomes). Exact ones have infinite `shots`."""
+        batch = max(1, _BATCH_ELEMENTS // self.size**2)
+        parts = zip(frequencies.split(batch), shots[:, None].split(batch), strict=True)
+        return torch.cat([torch.column_stack(list(self._all(*part))) for part in parts])
+
+    def _all(self, frequencies: Tensor, shots: Tensor) -> Iterator[Tensor]:
+        coordinates = self._coordinates(frequencies)
+        yield from self._purities(coordinates, shots)
+        yield (self.size / shots + 1e-4).log()
+        yield from self._outcomes(frequencies.clamp(min=0))
+        yield from self._linear_spectrum(coordinates)
+        yield from self._fit(frequencies)
+
+    def _coordinates(self, table: Tensor) -> Tensor:
+        coordinates: Tensor = self.born.spread(self.born.pack(table)) * self.shares
+        return coordinates
+
+    def _purities(self, coordinates: Tensor, shots: Tensor) -> Iterator[Tensor]:
+        """Yield Rényi-2 entropies that take the unseen coordinates to be like the seen ones, in several senses."""
+        size, spans, shares = self.size, self.spans[self.seen], self.shares[self.seen]
+        noise = shares / shots
+        squares = (size * coordinates[:, self.seen] ** 2 - noise) / (1 - noise).clamp(min=0.5)
+
+        def renyi(mean_square: Tensor) -> Tensor:
+            return -((1 + (size**2 - 1) * mean_square) / size).clamp(min=0.3 / size).log()
+
+        weights = (squares.mean(1, keepdim=True).clamp(min=0.1 / size**2) + noise) ** -2
+        best = (squares * weights).sum(1) / weights.sum(1)
+        by_span = torch.column_stack([squares[:, spans == span].mean(1) for span in range(1, len(self.dims) + 1)])
+        yield renyi(best).clamp(0, math.log(size))
+        yield renyi(squares.mean(1))
+        yield renyi(by_span @ self.spans.bincount()[1:].float() / (size**2 - 1))
+        yield renyi(by_span)
+        yield (best * size**2 * 10).asinh()
+
+    def _outcomes(self, frequencies: Tensor) -> Iterator[Tensor]:
+        entropies, scaled = torch.special.entr(frequencies).sum(-1), frequencies * self.size
+        lowest, row = entropies.min(1)
+        yield from (lowest, entropies.mean(1), entropies.median(1).values)
+        yield -(frequencies[torch.arange(len(row)), row] ** 2).sum(-1).log()
+        yield from (scaled.sqrt().mean((1, 2)), (scaled + 0.02).log().mean((1, 2)))
+        yield from ((scaled**power).mean((1, 2)).log() for power in (2, 3))
+        # A stabiliser shows as one large Fourier component of a setting's outcomes.
+        waves = torch.fft.fftn(frequencies.unflatten(-1, self.dims), dim=tuple(range(2, 2 + len(self.dims))))
+        sizes = waves.flatten(2)[..., 1:].flatten(1).abs()
+        yield sizes.topk(min(16, sizes.shape[1])).values[:, _ranks(min(16, sizes.shape[1]), 3)]
+
+    def _linear_spectrum(self, coordinates: Tensor) -> Iterator[Tensor]:
+        values = eigenvalues(self.born.operator(coordinates)) - 1 / self.size
+        values = values / (values.square().mean(1, keepdim=True).sqrt() + 1e-3 / self.size)
+        ranks = _ranks(self.size // 2, 4)
+        yield from (values[:, ranks], values.flip(1)[:, ranks], (values**3).mean(1).asinh())
+
+    def _fit(self, frequencies: Tensor) -> Iterator[Tensor]:
+        """Climb the likelihood of ρ = AA† from the maximally mixed state, and look at ρ three times on the way.
+
+        The data leave much of ρ open, so the path says more than its end: positivity holds a state of low rank back.
+        """
+        size, steps = self.size, min(max(2400 // self.size, 8), 48)
+        factor = torch.eye(size, dtype=torch.complex64).expand(len(frequencies), -1, -1) / math.sqrt(size)
+        velocity, previous, rate = torch.zeros_like(factor), torch.zeros_like(factor), torch.tensor(0.07)
+        for step in range(1, steps + 1):
+            rho = factor @ factor.mH
+            predicted = self.born.probabilities(rho)
+            misfit = (frequencies - predicted) / (predicted + 0.2 / size)
+            if step in (max(steps // 5, 3), steps * 3 // 5, steps):
+                yield from _spectrum(rho)
+                yield ((misfit * (frequencies - predicted)).sum(-1).mean(-1) + 1e-5).log()
+            if step == steps:
+                return
+            gradient = self.born.operator(self._coordinates(misfit)) @ factor
+            gradient -= _dot(gradient, factor) * factor
+            direction = gradient * (_dot(gradient, gradient) + 1e-12).rsqrt()
+            rate, previous = rate * (0.3 * _dot(direction, previous)).exp(), direction  # faster while it keeps its way
+            gradient *= rate
+            velocity = torch.add(gradient, velocity, alpha=_MOMENTUM)
+            factor = gradient.add_(factor).add_(velocity, alpha=_MOMENTUM)
+            factor *= _dot(factor, factor).rsqrt()
+
+
+def eigenvalues(matrices: Tensor) -> Tensor:
+    """Return eigenvalues in rising order. The slight ramp keeps single precision from NaN on states such as GHZ."""
+    values: Tensor = torch.linalg.eigvalsh(matrices + torch.linspace(-1e-7, 1e-7, matrices.shape[-1]).diag())
+    return values
+
+
+def _spectrum(rho: Tensor) -> Iterator[Tensor]:
+    values = eigenvalues(rho).flip(1).clamp(min=1e-7)
+    yield torch.special.entr(values).sum(1)
+    yield from ((values**order).sum(1).log() / (1 - order) for order in (0.5, 2, 3))
+    yield (values[:, _ranks(values.shape[1], 9)] + 0.03 / values.shape[1]).log()
+
+
+def _ranks(size: int, count: int) -> list[int]:
+    """Return up to `count` indices below `size`, closest together at the start."""
+    return sorted({round(rank) - 1 for rank in np.geomspace(1, size, count).tolist()})
+
+
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    return (torch.view_as_real(a) * torch.view_as_real(b)).sum((1, 2, 3))[:, None, None]

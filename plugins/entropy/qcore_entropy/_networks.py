@@ -1,0 +1,121 @@
+"""The default network, with its interval and its memory of the training data, and the published one."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+MEMBERS = 8
+_WIDTH, _BATCH, _NEIGHBOURS = 64, 96, 5
+_COVERAGE, _FAMILIAR = 0.955, 0.995  # the interval makes up for the few ordinary counts that are turned away
+
+
+class Reading(NamedTuple):
+    """A figure, half its interval, and how strange the counts are: above 1, they are unlike the training data."""
+
+    value: float
+    margin: float | None = None
+    strangeness: float = 0.0
+
+
+class _Dense(nn.Module):
+    """`MEMBERS` independent dense networks, from (members, batch, features) to (members, batch)."""
+
+    def __init__(self, *widths: int) -> None:
+        super().__init__()
+        shapes = list(pairwise([*widths, 1]))
+        self.weights = nn.ParameterList(torch.randn(MEMBERS, a, b) / (2 * math.sqrt(a)) for a, b in shapes)
+        self.biases = nn.ParameterList(torch.zeros(MEMBERS, 1, b) for _, b in shapes)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            hidden = torch.baddbmm(bias, nn.functional.silu(hidden) if layer else hidden, weight)
+        return hidden[..., 0]
+
+
+class Ensemble(nn.Module):
+    """Small networks on `Features`. Each member gives a figure, and the size of its error.
+
+    Member m never trains on fold m: the examples whose index is m modulo `MEMBERS`. Its errors there teach the other
+    members the size of errors, and in the end set the interval.
+    """
+
+    centre: Tensor
+    whitening: Tensor
+    memory: Tensor
+    reach: Tensor
+    stretch: Tensor
+
+    def __init__(self, features: int, examples: int) -> None:
+        super().__init__()
+        self.corrections, self.errors = _Dense(features, _WIDTH, _WIDTH), _Dense(features, _WIDTH // 4)
+        buffers = {"centre": (features,), "whitening": (features,) * 2, "memory": (examples, features)}
+        for name, shape in (buffers | {"reach": (), "stretch": ()}).items():
+            self.register_buffer(name, torch.zeros(shape))
+
+    def remember(self, features: Tensor) -> None:
+        """Learn to whiten `features`, whose small differences matter most, and keep them."""
+        self.centre, spread = features.mean(0), features.std(0) + 1e-3
+        values, vectors = torch.linalg.eigh(((features - self.centre) / spread).T.cov())
+        self.whitening = vectors * (values + 0.1).rsqrt() / spread[:, None]
+        self.memory = self._whitened(features)
+
+    def loss(self, features: Tensor, truths: Tensor) -> Tensor:
+        """Return the loss on a random batch of the examples."""
+        rows = torch.randint(len(truths) // MEMBERS, (MEMBERS, _BATCH)) * MEMBERS + torch.arange(MEMBERS)[:, None]
+        inputs, wanted, shift = features[rows], truths[rows], int(torch.randint(1, MEMBERS, ()))
+        with torch.no_grad():
+            sizes = (self._values(inputs) - wanted).abs() + 1e-3
+        inputs, wanted, sizes = (part.roll(shift, 0) for part in (inputs, wanted, sizes))
+        errors = self._errors(inputs)
+        misfit = nn.functional.smooth_l1_loss(self._values(inputs), wanted, beta=0.05)
+        return misfit + 0.01 * (errors.log() + sizes / errors).mean()
+
+    def calibrate(self, features: Tensor, truths: Tensor) -> None:
+        """Set the width of the interval, and the distance past which counts are unfamiliar."""
+        folds = features.unflatten(0, (-1, MEMBERS)).transpose(0, 1)
+        sizes = (self._values(folds) - truths.view(-1, MEMBERS).T).abs()
+        self.stretch = (sizes / self._errors(folds)).quantile(_COVERAGE)
+        distances = [self._distance(part, _NEIGHBOURS + 1) for part in features[:4096].split(512)]
+        self.reach = torch.cat(distances).quantile(_FAMILIAR)
+
+    def read(self, features: Tensor) -> Reading:
+        """Return the verdict on the features (1, features) of one set of counts."""
+        copies, strangeness = features.expand(MEMBERS, -1, -1), self._distance(features, _NEIGHBOURS) / self.reach
+        margin = self.stretch * self._errors(copies).mean()
+        return Reading(float(self._values(copies).mean()), float(margin), float(strangeness))
+
+    def _values(self, features: Tensor) -> Tensor:
+        values: Tensor = features[..., 0] + 0.3 * self.corrections(self._whitened(features))
+        return values
+
+    def _errors(self, features: Tensor) -> Tensor:
+        return 1e-3 + torch.exp(self.errors(self._whitened(features)).clamp(max=5) - 2.5)
+
+    def _whitened(self, features: Tensor) -> Tensor:
+        return (features - self.centre) @ self.whitening
+
+    def _distance(self, features: Tensor, rank: int) -> Tensor:
+        return torch.cdist(self._whitened(features), self.memory).topk(rank, largest=False).values[:, -1]
+
+
+class Convolutional(nn.Module):
+    """The published design: convolutions on each basis's outcomes, dense layers on all, and a sigmoid for S / ln D."""
+
+    def __init__(self, dims: tuple[int, ...], settings: int) -> None:
+        super().__init__()
+        dim, channels, width = dims[0], 4 * len(dims) + 8, 32 * len(dims)
+        # Each convolution takes in one site. What is left after two of them is averaged.
+        strided = [nn.Conv1d(a, channels, dim, dim) for a in (1, channels)[: len(dims)]]
+        self.convolutions = nn.Sequential(*(part for layer in strided for part in (layer, nn.ReLU())))
+        self.dense = nn.Sequential(
+            nn.Linear(settings * channels, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1)
+        )
+
+    def forward(self, frequencies: Tensor) -> Tensor:
+        """Return figures (batch,) for frequencies (batch, settings, outcomes)."""
+        batch, _, size = frequencies.shape
+        pooled = self.convolutions(frequencies.reshape(-1, 1, size) * size - 1).mean(-1)
+        return torch.sigmoid(self.dense(pooled.reshape(batch, -1)))[:, 0] * math.log(size)

@@ -1,0 +1,181 @@
+"""How the two networks are trained and read."""
+
+import math
+from abc import abstractmethod
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat, ValidationInfo, field_validator, model_validator
+from torch import Tensor
+
+import qcore
+from qcore_entropy._bases import check_dims, product_bases
+from qcore_entropy._families import Family, random_states
+from qcore_entropy._features import Features, eigenvalues
+from qcore_entropy._networks import MEMBERS, Convolutional, Ensemble, Reading
+from qcore_learning import Recipe, Schedule, Tensors
+
+_MIX: dict[Family, float] = {
+    "haar": 60,
+    "diagonal": 6,
+    "classical": 4,
+    "product": 5,
+    "ghz": 7,
+    "graph": 8,
+    "circuit": 10,
+}
+_Shots = Annotated[int, Field(ge=2, le=10**12)]
+
+
+class EntropyRecipe(Recipe):
+    """A network for one system and one list of settings.
+
+    settings: their names; by default those that `cnn` picks, or `bases` of them.
+    shots: the least and most shots per setting to train on, or "exact".
+    families: the training states, with their shares.
+    effort: scales the number of training states and steps.
+    """
+
+    estimator: ClassVar[str] = "cnn"
+    version: ClassVar[int] = 1
+    must_match: ClassVar[tuple[str, ...]] = ("network", "dims", "quantity")
+
+    dims: tuple[int, ...]
+    bases: int | None = Field(None, exclude=True)
+    settings: tuple[str, ...] = Field((), validate_default=True)
+    quantity: Literal["entropy", "renyi2"] = "entropy"
+    shots: tuple[_Shots, _Shots] | Literal["exact"]
+    families: dict[Family, PositiveFloat] = Field(min_length=1)
+    effort: float = Field(1, ge=0.01, le=100)
+
+    @field_validator("dims")
+    @classmethod
+    def _check_dims(cls, dims: tuple[int, ...]) -> tuple[int, ...]:
+        check_dims(dims)
+        return dims
+
+    @field_validator("settings")
+    @classmethod
+    def _name_settings(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        """Spell the settings out in one way, so that equal designs share a cached model."""
+        if not (dims := info.data.get("dims")):
+            return names
+        return tuple(
+            sorted(
+                set(
+                    (
+                        qcore.Settings.from_labels(names, dims)
+                        if names
+                        else product_bases(dims, info.data.get("bases"))
+                    ).names
+                )
+            )
+        )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.shots != "exact" and self.shots[0] > self.shots[1]:
+            raise qcore.InputError(f"`shots` is the least and then the most, not {list(self.shots)}.")
+        if len(self.design) < 2:
+            raise qcore.InputError("cnn needs at least two settings. Measure more.")
+        return self
+
+    @cached_property
+    def design(self) -> qcore.Settings:
+        return qcore.Settings.from_labels(self.settings, self.dims)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.dims)
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the frequencies, shots and true figures of random states, in random order."""
+        shares = np.array(list(self.families.values()))
+        sizes = zip(self.families, rng.multinomial(count, shares / shares.sum()).tolist(), strict=True)
+        states = np.concatenate([random_states(family, self.dims, n, rng) for family, n in sizes if n])
+        rho = torch.tensor(rng.permutation(states), dtype=torch.complex64)
+        spectra = eigenvalues(rho).clamp(min=0)
+        truths = torch.special.entr(spectra).sum(1) if self.quantity == "entropy" else -spectra.square().sum(1).log()
+        table = self.design.born.probabilities(rho).clamp(min=0)
+        if self.shots == "exact":
+            return table, torch.full((count,), math.inf), truths
+        # Few shots are the hard case, so they come up more often.
+        low, high = self.shots
+        shots = (low * (high / low) ** rng.random((count, 1)) ** 1.5).round().astype(int)
+        drawn = rng.multinomial(shots, torch.nn.functional.normalize(table.double(), 1, -1).numpy())
+        return torch.tensor(drawn / shots[..., None]).float(), torch.tensor(shots[:, 0]).float(), truths
+
+    @abstractmethod
+    def read(self, network: Any, frequencies: Tensor, shots: float) -> Reading:
+        """Return what the network makes of frequencies (settings, outcomes)."""
+
+
+class DefaultRecipe(EntropyRecipe):
+    """An ensemble on features, trained with shot noise on a broad mix of states."""
+
+    network: Literal["default"] = "default"
+    shots: tuple[_Shots, _Shots] | Literal["exact"] = (100, 10**6)
+    families: dict[Family, PositiveFloat] = Field(_MIX, min_length=1)
+
+    @cached_property
+    def _features(self) -> Features:
+        return Features(self.design)
+
+    @property
+    def _part(self) -> int:
+        return MEMBERS * min(max(9000 // (self.size**2 // 64 + 3 * self.size) // 2, 4), 64)
+
+    def schedule(self) -> Schedule:
+        parts = math.ceil(self.effort * min(24_000, 1800 * (243 / self.size) ** 1.7) / self._part)
+        steps = math.ceil(6000 * math.sqrt(self.effort) * min(1, 150 / self.size))
+        return Schedule(parts=parts, steps=steps, rate=1e-2, warmup=steps // 10, weight_decay=0.1, clip=5)
+
+    def build(self) -> Ensemble:
+        uniform = torch.full((1, *self.design.born.shape), 1 / self.size)
+        return Ensemble(self._features(uniform, torch.tensor([math.inf])).shape[1], self.schedule().parts * self._part)
+
+    def simulate(self, part: int, rng: np.random.Generator) -> Tensors:
+        frequencies, shots, truths = self.draw(self._part, rng)
+        return {"features": self._features(frequencies, shots), "truths": truths}
+
+    def loss(self, network: Any, data: Tensors, step: int) -> Tensor:
+        if step == 0:
+            network.remember(data["features"])
+        loss: Tensor = network.loss(data["features"], data["truths"])
+        return loss
+
+    def finish(self, network: Any, data: Tensors) -> None:
+        network.calibrate(data["features"], data["truths"])
+
+    def read(self, network: Ensemble, frequencies: Tensor, shots: float) -> Reading:
+        return network.read(self._features(frequencies[None], torch.tensor([shots])))
+
+
+class PublishedRecipe(EntropyRecipe):
+    """The published network: Adam on the L1 loss of S / ln D, with exact probabilities of Haar states."""
+
+    network: Literal["published"] = "published"
+    shots: tuple[_Shots, _Shots] | Literal["exact"] = "exact"
+    families: dict[Family, PositiveFloat] = Field({"haar": 1}, min_length=1)
+
+    def schedule(self) -> Schedule:
+        parts = math.ceil(self.effort * min(160, 8000 / self.size))
+        return Schedule(parts=parts, steps=math.ceil(self.effort * 3000), rate=3e-3)
+
+    def build(self) -> Convolutional:
+        return Convolutional(self.dims, len(self.design))
+
+    def simulate(self, part: int, rng: np.random.Generator) -> Tensors:
+        frequencies, _, truths = self.draw(100, rng)
+        return {"frequencies": frequencies, "truths": truths}
+
+    def loss(self, network: torch.nn.Module, data: Tensors, step: int) -> Tensor:
+        rows = torch.randint(len(data["truths"]), (32,))
+        return torch.nn.functional.l1_loss(network(data["frequencies"][rows]), data["truths"][rows]) / math.log(
+            self.size
+        )
+
+    def read(self, network: Convolutional, frequencies: Tensor, shots: float) -> Reading:
+        return Reading(float(network(frequencies[None])))
