@@ -1,0 +1,42 @@
+"""The circuit of a QNode."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+import qcore
+
+MAX_QUBITS = 10
+MAX_LAYERS = 64
+
+
+class MacAnsatz(qcore.Options):
+    """Layers of RY on every qubit, H on the first, and a sign on |1...1>.
+
+    >>> [gate.name for gate in MacAnsatz(dims=(2, 2), layers=1).circuit.gates]
+    ['ry', 'ry', 'h', 'cz']
+    """
+
+    dims: tuple[Literal[2], ...] = Field((2, 2), min_length=1, max_length=MAX_QUBITS)
+    layers: int = Field(2, ge=1, le=MAX_LAYERS)
+
+    @property
+    def circuit(self) -> qcore.Circuit:
+        """The circuit, with its parameters ordered by layer and then by qubit."""
+        sites = tuple(range(len(self.dims)))
+        fixed = [qcore.Gate("h", (0,)), *_sign_on_ones(sites)]
+        gates: list[qcore.Gate] = []
+        for layer in range(self.layers):
+            gates += [qcore.Gate("ry", (site,), qcore.Parameter(f"theta{layer}_{site}")) for site in sites] + fixed
+        return qcore.Circuit(self.dims, tuple(gates))
+
+
+def _sign_on_ones(sites: tuple[int, ...]) -> list[qcore.Gate]:
+    """Return the multi-controlled Z, in named gates where vendors have them."""
+    match len(sites):
+        case 1 | 2:
+            return [qcore.Gate("z" if len(sites) == 1 else "cz", sites)]
+        case 3:
+            return [qcore.Gate("h", (2,)), qcore.Gate("ccx", sites), qcore.Gate("h", (2,))]
+    return [qcore.Gate("unitary", sites, matrix=np.diag([1 + 0j] * (2 ** len(sites) - 1) + [-1]))]

@@ -1,0 +1,84 @@
+"""Checks of a trained model on points that training never saw."""
+
+import numpy as np
+
+from qcore_qpinn._loss import collocation_count
+from qcore_qpinn._model import Model
+from qcore_qpinn._scales import TINY, response_times
+from qcore_qpinn._system import System
+
+_BATCH = 2**20  # matrix elements in memory at a time
+_RESOLUTION = 4000  # check points in a whole span at the least, so that a wide window cannot step over a short pulse
+
+
+def check_times(model: Model) -> np.ndarray:
+    """Return times that cover every window, its ends included, several times as densely as the collocation points."""
+    shares = np.diff(model.edges) / (model.span[1] - model.span[0])
+    counts = np.maximum(3 * collocation_count(model.network.hidden), _RESOLUTION * shares).astype(int)
+    pieces = zip(model.edges, model.edges[1:], counts, strict=False)
+    inner = [
+        start + (end - start) * np.sin(np.linspace(0, np.pi / 2, n, endpoint=False)) ** 2 for start, end, n in pieces
+    ]
+    return np.unique(np.concatenate([*inner, model.edges[-1:]]))
+
+
+def inspect(model: Model, system: System) -> tuple[np.ndarray, np.ndarray]:
+    """Return the error that a one-window model's defects can cause in each variable, and the variables' sizes."""
+    t = check_times(model)
+    y, rate, _ = model.at(t)
+    rates, sizes = system.rates(t, y), np.abs(y).max(axis=0)
+    # The least of three places, because at a kink the derivatives would excuse any error.
+    few = len(t) * np.arange(1, 4) // 4
+    by_state = system.derivatives(t[few], y[few], model.scales)[0]
+    times = response_times(t[-1] - t[0], by_state).max(axis=0)
+    # A variable that stays near zero because large terms cancel cannot be more precise than those terms.
+    terms = (np.abs(by_state * (1 - np.eye(len(sizes)))) @ np.abs(y[few, :, None])).min(axis=0)[:, 0]
+    sizes = np.maximum(sizes, 1e-2 * times * np.maximum(terms, np.median(np.abs(rates), axis=0)))
+    return np.abs(rate - rates).mean(axis=0) * times + np.abs(y[0] - system.initial), np.maximum(sizes, TINY)
+
+
+def linear_response(model: Model, system: System, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Carry small changes along the model's curve by the linearised equation.
+
+    Returns:
+        Times (n,); the model's estimated error (n, variables), which is what its residuals grow into; and the
+        solution's derivatives by the initial values marked `free` and then the constants, (n, variables, unknowns).
+    """
+    t, unit = check_times(model), np.eye(len(system.names))
+    middle, steps = (t[:-1] + t[1:]) / 2, np.diff(t)[:, None, None]
+    y, rate, _ = model.at(middle)
+    defects = steps * (rate - system.rates(middle, y))[..., None]
+    defects[np.searchsorted(t, model.edges[1:-1]) - 1] += _jumps(model)[..., None]
+    scales, offset = model.scales[model.locate(middle)[0]], model.at(t[:1])[0] - system.initial
+    response = [np.hstack([offset.T, unit[:, free], np.zeros((len(unit), len(system.constants)))])]
+    for part in np.array_split(np.arange(len(middle)), 1 + len(middle) * unit.size // _BATCH):
+        by_state, by_constants = system.derivatives(middle[part], y[part], scales[part])
+        sources = np.concatenate([defects[part], 0 * by_state[..., free], steps[part] * by_constants], axis=-1)
+        # The (0, 2) Padé approximant of the exponential is of second order and damps stiff modes.
+        z = steps[part] * by_state
+        for advance, source in zip(np.linalg.inv(unit - z + z @ z / 2), sources - z @ sources / 2, strict=True):
+            response.append(advance @ (response[-1] + source))
+    stacked = np.array(response)
+    return t, stacked[..., 0], stacked[..., 1:]
+
+
+def estimated_error(model: Model, system: System) -> float:
+    """Return the largest estimated error of any variable at any time, relative to that variable's size."""
+    t, error, _ = linear_response(model, system, np.zeros(len(system.names), bool))
+    return relative(error, model, t)
+
+
+def relative(error: np.ndarray, model: Model, t: np.ndarray) -> float:
+    """Return the largest entry of `error` (times, variables), each relative to its variable's peak."""
+    # Training has checked the scales. They stand in for the peak of a variable that stays at or near zero.
+    sizes = np.maximum(np.abs(model.at(t)[0]).max(axis=0), 1e-3 * model.scales.max(axis=0))
+    worst = float(np.max(np.abs(error) / sizes))
+    return worst if np.isfinite(worst) else np.inf
+
+
+def _jumps(model: Model) -> np.ndarray:
+    """Return by how much each window's start misses the end of the one before."""
+    edges = model.edges[1:-1]
+    before = np.nextafter(edges, -np.inf)
+    y, rate, _ = model.at(before)
+    return np.asarray(model.at(edges)[0] - y - rate * (edges - before)[:, None])

@@ -1,0 +1,144 @@
+"""The `qpinn-mac` estimator: runs a solve, judges it, and writes it down as an `Estimate`."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+import qcore
+from qcore_qpinn._check import linear_response, relative
+from qcore_qpinn._constants import Fit
+from qcore_qpinn._errors import SolveError
+from qcore_qpinn._loss import collocation_count
+from qcore_qpinn._model import Model
+from qcore_qpinn._network import Network
+from qcore_qpinn._options import Options
+from qcore_qpinn._qnodes import QNodes, shot_ceiling
+from qcore_qpinn._solution import Solution, model_arrays
+from qcore_qpinn._solver import Solver
+from qcore_qpinn._system import Points, System
+from qcore_qpinn._table import Ode
+
+_MAX_JACOBIAN = 2**25  # elements, where all layers are trained
+
+
+@dataclass(frozen=True)
+class QpinnMac:
+    """An adaptive estimator for `[ode]` problems."""
+
+    options: Options
+    problems: ClassVar[tuple[str, ...]] = ("ode",)
+
+    def shot_ceiling(self, problem: Ode, shots: int | None) -> int:
+        """Return the most shots that a solve takes."""
+        hidden, size = self.options.hidden, len(problem.system.names)
+        weights = sum(Network(hidden, size).sizes)
+        if self.options.single_network and weights * (weights + collocation_count(hidden) * size) > _MAX_JACOBIAN:
+            raise qcore.InputError(
+                f"A single network of {weights} weights for {size} equations is too large to train. "
+                "Use narrower hidden layers, or leave single_network off."
+            )
+        return shot_ceiling(self.options, size, shots) if shots else 0
+
+    def estimate(self, problem: Ode, backend: qcore.Backend, context: qcore.Context) -> qcore.Estimate:
+        """Solve the problem. A failed solve gives the status "failed", its cause, and no curve."""
+        options, losses = self.options, list[float]()
+        nodes = QNodes(len(problem.system.names), options, backend, context)
+        # Trial steps overflow now and then. They are rejected by their loss.
+        with np.errstate(all="ignore"), qcore.progress("Solving") as advance:
+
+            def record(loss: float) -> None:
+                losses.append(loss)
+                advance(1)
+
+            try:
+                solver = Solver(problem, nodes, options, context.rng("networks"), record)
+                estimate = self._checked(problem, solver, nodes)
+            except SolveError as error:
+                estimate = qcore.Estimate(status="failed", warnings=(f"The solve failed. {error}",))
+        return estimate.extended(arrays={"history": np.array(losses)}, metadata={"shots": nodes.shots_taken})
+
+    def _checked(self, problem: Ode, solver: Solver, nodes: QNodes) -> qcore.Estimate:
+        trained, system = solver.solve()
+        t, error, _ = linear_response(trained, system, np.zeros(len(system.names), bool))
+        advice = (
+            "The network has not found the solution. Use larger hidden layers, or leave single_network off."
+            if self.options.single_network
+            else "The equation amplifies small errors, as in chaos or near a pole. Shorten the span."
+        )
+        self._limit(error, trained, t, advice)
+        figures, warnings = _agreement(problem, trained, system, problem.points) if problem.points else ({}, [])
+
+        # The networks have absorbed the noise of the reading that they were trained on; only a new one is unbiased.
+        fresh = nodes.read(afresh=True)
+        model = replace(trained, observable=fresh.series)
+        y, rate, _ = model.at(t)
+        error = error + y - trained.at(t)[0]
+        self._limit(error, trained, t, "<O> changed between its two readings. Raise final_shots, or check for drift.")
+        defect = np.abs(rate - system.rates(t, y))
+        about: dict[str, Any] = {"variables": system.names, "span": system.span, "windows": len(model.weights)}
+        estimate = qcore.Estimate(
+            arrays=model_arrays(model, fresh.covariance + solver.covariance) | {"model/angles": nodes.angles},
+            quantities={
+                "error": qcore.Quantity(relative(error, trained, t)),
+                "residual": qcore.Quantity(_mean_residual(model, t, defect, rate)),
+                **figures,
+            },
+            metadata=about | {"coupling": model.coupling, "hidden": model.network.hidden},
+            warnings=tuple(warnings),
+        )
+        return estimate.extended(arrays=_curves(Solution(estimate), system, problem.points))
+
+    def _limit(self, error: np.ndarray, model: Model, t: np.ndarray, advice: str) -> None:
+        if (size := relative(error, model, t)) > self.options.max_error:
+            raise SolveError(
+                f"The estimated relative error is {size:.2g}, above max_error = {self.options.max_error:g}. {advice}"
+            )
+
+
+def _mean_residual(model: Model, t: np.ndarray, defect: np.ndarray, rate: np.ndarray) -> float:
+    """Return the largest ∫|dy/dt - f| dt of any variable, relative to its size plus the distance that it travels."""
+    wrong, travelled = (np.trapezoid(np.nan_to_num(np.abs(part)), t, axis=0) for part in (defect, rate))
+    return float(np.max(wrong / (travelled + model.scales.max(axis=0))))
+
+
+def _agreement(
+    problem: Ode, model: Model, system: System, points: Points
+) -> tuple[dict[str, qcore.Quantity], list[str]]:
+    """Return the fitted unknowns and the misfit, with warnings, or fail if the curve does not explain the points."""
+    fit = Fit.of(model, system, np.isnan(problem.system.initial), points)
+    starts = [f"{name}({system.span[0]:g})" for name, free in zip(system.names, fit.free, strict=True) if free]
+    names, misfit, warnings = [*starts, *problem.unknown], np.sqrt(fit.loss), []
+    remedy = "Check the equations and initial values" + (", or give other first guesses." if names else ".")
+    if fit.misses():
+        raise SolveError(f"The solution misses the known points by {misfit:.0%} of their size. {remedy}")
+    if fit.systematic():
+        warnings.append(
+            f"The solution misses the known points systematically, by {misfit:.2%} of their size"
+            f"{', so the intervals are too narrow' if names else ''}. {remedy}"
+        )
+    if loose := [name for name, undetermined in zip(names, fit.inverse()[1], strict=True) if undetermined]:
+        raise SolveError(
+            f"The points do not determine {', '.join(loose)}: other values fit as well. "
+            "Fix one as a known value, or add points of other variables."
+        )
+    figures = {"misfit": qcore.Quantity(float(misfit))}
+    for name, value, half in zip(names, fit.unknowns.tolist(), fit.half_widths().tolist(), strict=True):
+        figures[name] = qcore.Quantity(value) if np.isnan(half) else qcore.Quantity(value, value - half, value + half)
+    return figures, warnings
+
+
+def _curves(solution: Solution, system: System, points: Points | None) -> dict[str, np.ndarray]:
+    """Return tables against time, for JSON and for plots."""
+    t = np.linspace(*system.span, 500 * (1 + solution.estimate.metadata["windows"] // 50))
+    y, noise = solution(t), solution.shot_noise(t)
+    tables = {"solution": (t, y), "residual": (t, solution.derivative(t) - system.rates(t, y))}
+    if noise.any():
+        tables |= {"solution_low": (t, y - noise), "solution_high": (t, y + noise)}
+    if points:
+        tables["points"] = (points.times, points.values)
+    return {
+        f"{group}/{name}": column
+        for group, (times, values) in tables.items()
+        for name, column in zip(("t", *system.names), (times, *values.T), strict=True)
+    }

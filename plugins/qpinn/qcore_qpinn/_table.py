@@ -1,0 +1,177 @@
+"""The `[ode]` table of a job."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+
+import qcore
+from qcore_qpinn._equations import NAME, evaluate, parse
+from qcore_qpinn._points import points_from_columns, read_points
+from qcore_qpinn._system import Points, Rates, System
+
+MAX_VARIABLES = 500
+MAX_UNKNOWNS = 50
+FIGURES = ("error", "residual", "misfit")  # the quantities of a result, beside which its fitted constants are listed
+
+
+def _arithmetic(value: Any) -> Any:
+    """Let a number be written as "2*pi"."""
+    if not isinstance(value, str):
+        return value
+    with np.errstate(all="ignore"):
+        return float(np.asarray(evaluate(parse(value, (), repr(value[:40])), {})))
+
+
+Number = Annotated[float, Field(gt=-1e100, lt=1e100), BeforeValidator(_arithmetic)]
+
+
+class Ode(NamedTuple):
+    """A problem for `qpinn-mac`: the system, the names of its unknown constants, and any known points."""
+
+    system: System
+    unknown: tuple[str, ...]
+    points: Points | None
+
+
+class OdeTable(qcore.Options):
+    """A system of ordinary differential equations."""
+
+    default_estimator: ClassVar[str] = "qpinn-mac"
+
+    equations: dict[str, str | float] | Callable[..., Any]
+    """Each variable's derivative by t."""
+    initial: dict[str, Number | None]
+    """Values at the start of the span, or "unknown"."""
+    span: tuple[Number, Number]
+    constants: dict[str, Number] = Field({})
+    """Known constants."""
+    unknown: dict[str, Number] = Field({}, max_length=MAX_UNKNOWNS)
+    """Constants to fit, with first guesses."""
+    points: qcore.FileOption | dict[str, Any] | None = None
+    """A CSV file of known solution points."""
+
+    @field_validator("initial", mode="before")
+    @classmethod
+    def _by_name(cls, values: Any, info: ValidationInfo) -> Any:
+        """Name the entries of a plain list, and mark those that are to be fitted."""
+        if isinstance(values, list | tuple | np.ndarray):
+            equations = info.data.get("equations")
+            named = isinstance(equations, dict) and len(equations) == len(values)
+            values = dict(zip(equations if named else (f"y{k}" for k in range(len(values))), values, strict=True))
+        if not isinstance(values, Mapping):
+            return values
+        return {
+            name: None if isinstance(value, str) and value == "unknown" else value for name, value in values.items()
+        }
+
+    def target_state(self) -> None:
+        """An equation has no target."""
+
+    def problem(self) -> Ode:
+        """Check the table as a whole, parse the equations and read the points."""
+        names = tuple(self.initial if callable(self.equations) else self.equations)
+        self._check(names)
+        initial = np.array([self.initial[name] for name in names], float)
+        rates = _from_function(self.equations, self) if callable(self.equations) else _from_text(self.equations, self)
+        system = System(names, rates, self.span, initial, np.array([*self.unknown.values()], float))
+        points = self._points(names)
+        wanted = len(self.unknown) + np.isnan(initial).sum()
+        if wanted > (given := 0 if points is None else np.isfinite(points.values).sum()):
+            raise qcore.InputError(
+                f"Fitting {wanted} unknown(s) takes as many known values, but `points` gives {given}."
+            )
+        start = np.nan_to_num(initial, nan=1)
+        with np.errstate(all="ignore"):
+            if callable(self.equations):
+                _check_function(self.equations, self.span[0], start, self.constants | self.unknown)
+            finite = np.isfinite(system.rates(np.array(self.span[:1]), start[None])[0])
+        if not finite.all() and not np.isnan(initial).any():
+            raise qcore.InputError(
+                f"The derivative of {names[finite.argmin()]} is not a finite number at t = {self.span[0]:g}. "
+                "Check the equation and the initial values, or start the span a little later."
+            )
+        return Ode(system, tuple(self.unknown), points)
+
+    def _check(self, names: tuple[str, ...]) -> None:
+        if not 0 < len(names) <= MAX_VARIABLES:
+            raise qcore.InputError(f"There must be 1 to {MAX_VARIABLES} equations, not {len(names)}.")
+        every = [*names, *self.constants, *self.unknown]
+        for name in every:
+            if not NAME.fullmatch(name) or name == "t" or (name in self.unknown and name in FIGURES):
+                raise qcore.InputError(
+                    f"{name!r} cannot name a variable or constant. Use letters, digits and _, other than t. "
+                    'The equation dy/dt = -y is written y = "-y".'
+                )
+        if len(set(every)) < len(every):
+            raise qcore.InputError(f"{max(every, key=every.count)!r} is defined twice. Rename or remove one.")
+        for name in self.initial.keys() - set(names):
+            raise qcore.InputError(f"{name!r} has an initial value but no equation. {qcore.suggest(name, names)}")
+        for name in set(names) - self.initial.keys():
+            raise qcore.InputError(f'{name!r} has no initial value. Give one, or "unknown" to fit it to `points`.')
+        start, end = self.span
+        if not end - start > 1e-9 * max(abs(start), 1e-90):
+            raise qcore.InputError(
+                f"The span [{start:g}, {end:g}] must run forwards, for over 1e-9 of its start. "
+                "Count time from the start, and substitute -t for t to go backwards."
+            )
+
+    def _points(self, names: tuple[str, ...]) -> Points | None:
+        if self.points is None:
+            return None
+        points = (
+            points_from_columns(self.points, names)
+            if isinstance(self.points, dict)
+            else read_points(self.points, names)
+        )
+        (start, end), (first, last) = self.span, points.times[[0, -1]]
+        slack = 1e-6 * (end - start)  # times that were rounded on saving
+        if first < start - slack or last > end + slack or last <= start:
+            raise qcore.InputError(
+                f"The points run from t = {first:g} to {last:g}, but they must lie in the span [{start:g}, {end:g}], "
+                "and not all at its start. Change the span or the points."
+            )
+        return Points(points.times.clip(start, end), points.values)
+
+
+def _from_text(equations: Mapping[str, str | float], table: OdeTable) -> Rates:
+    names = {"t", *equations, *table.constants, *table.unknown}
+    programs = [parse(str(text), names, name) for name, text in equations.items()]
+    for name in table.unknown.keys() - {item for program in programs for item in program}:
+        raise qcore.InputError(f"The unknown constant {name!r} is in no equation. Use it or remove it.")
+
+    def rates(t: np.ndarray, y: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+        values = {"t": t, **table.constants, **dict(zip((*equations, *table.unknown), (*y, *unknown), strict=True))}
+        result = np.empty(y.shape)
+        for row, program in zip(result, programs, strict=True):
+            row[:] = evaluate(program, values)
+        return result
+
+    return rates
+
+
+def _from_function(function: Callable[..., Any], table: OdeTable) -> Rates:
+    """Call a function of the kind that SciPy takes, one point at a time, so that it need not be vectorised."""
+
+    def rates(t: np.ndarray, y: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+        result = np.full(y.T.shape, np.nan)
+        for row, time, state, values in zip(result, t.tolist(), y.T.copy(), unknown.T.tolist(), strict=True):
+            try:
+                row[:] = function(time, state, **table.constants, **dict(zip(table.unknown, values, strict=True)))
+            except (ArithmeticError, ValueError):
+                continue  # training may try states outside the function's domain
+        return result.T
+
+    return rates
+
+
+def _check_function(function: Callable[..., Any], t: float, y: np.ndarray, constants: Mapping[str, float]) -> None:
+    call = f"f({', '.join(('t', 'y', *constants))})"
+    try:
+        result: Sequence[float] = function(t, y.copy(), **constants)
+        valid = np.atleast_1d(result).shape == y.shape and np.asarray(result).dtype.kind in "fiu"
+    except Exception as error:
+        raise qcore.InputError(f"Calling the equations as {call} at the start failed: {error!r}") from error
+    if not valid:
+        raise qcore.InputError(f"{call} must return {len(y)} real number(s), one for each initial value.")
