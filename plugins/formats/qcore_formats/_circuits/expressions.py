@@ -1,0 +1,106 @@
+"""The values of OpenQASM expressions: numbers, and sums of free parameters."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from openqasm import ast
+
+import qcore
+
+CONSTANTS = {"pi": math.pi, "π": math.pi, "tau": math.tau, "τ": math.tau, "euler": math.e, "ℇ": math.e}
+_FUNCTIONS: dict[str, Callable[..., float]] = {
+    **{name: getattr(math, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan", "exp", "sqrt", "floor")},
+    "arcsin": math.asin,
+    "arccos": math.acos,
+    "arctan": math.atan,
+    "ceiling": math.ceil,
+    "ln": math.log,
+    "log": math.log,
+    "pow": math.pow,
+    "mod": math.fmod,
+}
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": lambda a, b: a + -1 * b,
+    "*": operator.mul,
+    "/": lambda a, b: a * (1 / b) if isinstance(a, Linear) else a / b,
+    "%": math.fmod,
+    "**": math.pow,
+}
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A weighted sum of free parameters, plus `offset`."""
+
+    weights: Mapping[str, float]
+    offset: float = 0
+
+    def __add__(self, other: "Value") -> "Linear":
+        if not isinstance(other, Linear):
+            return Linear(self.weights, self.offset + other)
+        summed = {name: self.weights.get(name, 0) + weight for name, weight in other.weights.items()}
+        return Linear({**self.weights, **summed}, self.offset + other.offset)
+
+    def __mul__(self, factor: float) -> "Linear":
+        weights = {name: weight * float(factor) for name, weight in self.weights.items()}
+        return Linear(weights, self.offset * float(factor))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+Value = float | Linear
+
+
+def angles(value: Value) -> list[float | qcore.Parameter]:
+    """Return angles that add up to `value`, each with one parameter at most."""
+    if not isinstance(value, Linear):
+        return [value]
+    if not all(map(math.isfinite, [value.offset, *value.weights.values()])):
+        raise qcore.InputError("An angle is not finite.")
+    first, *rest = (qcore.Parameter(name, weight) for name, weight in value.weights.items())
+    return [first + value.offset, *rest]
+
+
+def evaluate(node: ast.Node, scope: Mapping[str, Value], *, typed: bool = False) -> Value:
+    """Return the value of an expression. With `typed` integers, as in OpenQASM 3, 1/2 is refused as ambiguous."""
+
+    def value(node: ast.Node) -> Any:
+        match node:
+            case ast.FloatLiteral() | ast.IntegerLiteral():
+                return node.value if abs(node.value) < 2**53 else float(node.value)
+            case ast.Identifier(name=name):
+                try:
+                    return scope[name]
+                except KeyError:
+                    raise qcore.InputError(f"{name!r} has no value here. Declare it as `input` or `const`.") from None
+            case ast.UnaryExpression(op=ast.UnaryOperator.NEGATE):
+                return -1 * value(node.operand)
+            case ast.Cast(type=ast.FloatType()):
+                return 1.0 * value(node.operand)
+            case ast.FunctionCall() if node.name.name in _FUNCTIONS:
+                return _FUNCTIONS[node.name.name](*map(value, node.arguments))
+            case ast.BinaryExpression() if node.op.value in _OPERATORS:
+                left, right = value(node.lhs), value(node.rhs)
+                result = _OPERATORS[node.op.value](left, right)
+                if not (isinstance(left, int) and isinstance(right, int) and abs(result) < 2**53):
+                    return 1.0 * result
+                if typed and result % 1:
+                    raise qcore.InputError(
+                        f"{left}{node.op.value}{right} is a whole number to some OpenQASM 3 tools and a fraction to "
+                        f"others. Write {left}.0 for a fraction, and use floor() to round it down."
+                    )
+                return result if result % 1 else int(result)
+        raise qcore.InputError("Write expressions with numbers, + - * / ** and functions such as sin and sqrt.")
+
+    try:
+        return value(node)  # type: ignore[no-any-return]
+    except qcore.InputError:
+        raise
+    except TypeError:
+        raise qcore.InputError("An angle must be linear in free parameters, as 2*a + 1 is. Check the calls.") from None
+    except (ArithmeticError, ValueError, RecursionError) as error:
+        raise qcore.InputError(f"An expression has no value ({error}).") from None

@@ -1,0 +1,60 @@
+"""The text form for circuits on sites of any dimension."""
+
+import math
+import re
+
+import openqasm
+
+import qcore
+from qcore_formats._circuits.expressions import CONSTANTS, Linear, Value, evaluate
+from qcore_formats._circuits.steps import Step
+from qcore_formats._text import at_line, parse_matrix
+
+_LINE = re.compile(r"(?P<name>\w++)\s*+(?:\((?P<angle>[^][]{0,1000})\))?\s*+(?P<matrix>\[.*])?(?P<sites>[\d\s,]*+);?")
+
+
+class _Names(dict[str, Value]):
+    """The constants. Any other name is a free parameter."""
+
+    def __missing__(self, name: str) -> Linear:
+        return Linear({name: 1})
+
+
+def parse_qudit(text: str) -> qcore.Circuit:
+    r"""Return the circuit of a line `dims ...` followed by one gate a line.
+
+    >>> parse_qudit("dims 3 3 \n fourier 0 \n gm2(a / 2) 1").parameters
+    ('a',)
+    """
+    lines = [(k, code) for k, line in enumerate(text.split("\n"), 1) if (code := line.partition("#")[0].strip())]
+    qcore.check_limit("gates", len(lines) - 1, "Use a shorter circuit.")
+    number, first = lines[0] if lines else (1, "")
+    with at_line(number):
+        if not (found := re.fullmatch(r"dims\b[\s:=]*+([\d\s,]++);?", first, re.IGNORECASE)):
+            raise qcore.InputError("Start with the levels of each site, as in `dims 3 3`.")
+        empty = qcore.Circuit(_integers(found[1]))
+    gates: list[qcore.Gate] = []
+    for number, line in lines[1:]:
+        with at_line(number):
+            gates += qcore.Circuit(empty.dims, tuple(_step(line, empty).gates())).gates
+    return qcore.Circuit(empty.dims, tuple(gates))
+
+
+def _step(line: str, empty: qcore.Circuit) -> Step:
+    if not (found := _LINE.fullmatch(line)):
+        raise qcore.InputError(f"Expected a gate and its sites, as in `csum 0 1` or `gm2(pi/4) 0`, not {line!r:.40}.")
+    name, sites, angle = found["name"].lower(), _integers(found["sites"]), None
+    size = math.prod(empty.dims_of(sites, f"Gate {name!r}"))
+    matrix = parse_matrix(found["matrix"]) if found["matrix"] else None
+    if matrix is not None and len(matrix) != size:
+        raise qcore.InputError(f"Sites {list(sites)} need a matrix of {size} rows, but it has {len(matrix)}.")
+    if found["angle"] is not None:
+        try:
+            angle = evaluate(openqasm.parse_expression(found["angle"]), _Names(CONSTANTS))
+        except (openqasm.QasmError, RecursionError):
+            raise qcore.InputError(f"{found['angle']!r:.40} is not an angle. Write one as 0.5 or 2*a + pi/4.") from None
+    return Step(name, sites, angle, matrix)
+
+
+def _integers(text: str) -> tuple[int, ...]:
+    return tuple(int(digits) for digits in re.findall(r"\d+", text))

@@ -1,0 +1,28 @@
+"""The circuit readers. The parser is imported on first use."""
+
+from pathlib import Path
+
+import qcore
+from qcore_formats._text import read_text
+
+_LIMIT = "bytes in a job or circuit file"
+
+
+class OpenQASM(qcore.Options):
+    """Reads OpenQASM 2 and 3."""
+
+    def read(self, source: Path) -> qcore.Circuit:
+        from qcore_formats._circuits.qasm import parse_qasm
+
+        with qcore.reading(source, _LIMIT):
+            return parse_qasm(read_text(source))
+
+
+class QuditText(qcore.Options):
+    """Reads one gate a line, on sites of any dimension."""
+
+    def read(self, source: Path) -> qcore.Circuit:
+        from qcore_formats._circuits.qudit import parse_qudit
+
+        with qcore.reading(source, _LIMIT):
+            return parse_qudit(read_text(source))
