@@ -6,8 +6,10 @@ from qcore._born import Born
 from qcore._circuit import Circuit, Gate, Parameter
 from qcore._context import Context, progress
 from qcore._counts import Counts
+from qcore._device import connect
 from qcore._errors import BackendError, InputError, JobFailedError, QcoreError, TransientError, suggest
 from qcore._estimate import Estimate, Quantity
+from qcore._fit import fit
 from qcore._gates import gell_mann, is_rotation, named_matrix, rotation_matrix
 from qcore._limits import LIMITS, check_limit
 from qcore._lowering import euler_angles, lower
@@ -30,14 +32,21 @@ from qcore._protocols import (
     ProblemTable,
     Wrapper,
 )
+from qcore._readers import read_circuit, read_counts, read_target
 from qcore._registry import register, specs
 from qcore._request import Request, readout_counts
+from qcore._run_directory import Record, Run, read_run
+from qcore._runner import quote, run
 from qcore._settings import Settings
 from qcore._shift import ParameterShift, shift_rule
+from qcore._state_table import StateTable
 from qcore._states import ideal_state, light_cone, named_circuit
 from qcore._storage import derive_seed, digest, plain, read_array, reading, spreadsheet_text, writing
+from qcore._task import Quote
+from qcore._text import aligned, key_values, print_results
 
 __all__ = [
+    "LIMITS",
     "AdaptiveEstimator",
     "Analysis",
     "Ansatz",
@@ -63,7 +72,6 @@ __all__ = [
     "Indices",
     "InputError",
     "JobFailedError",
-    "LIMITS",
     "Options",
     "Parameter",
     "ParameterShift",
@@ -72,25 +80,33 @@ __all__ = [
     "ProblemTable",
     "QcoreError",
     "Quantity",
+    "Quote",
     "Real",
+    "Record",
     "Request",
+    "Run",
     "Settings",
+    "StateTable",
     "TransientError",
     "Wrapper",
+    "aligned",
     "as_state",
     "basis",
     "basis_labels",
     "check_limit",
+    "connect",
     "density_matrix",
     "derive_seed",
     "digest",
     "entropy",
     "euler_angles",
     "fidelity",
+    "fit",
     "gell_mann",
     "ideal_state",
     "is_rotation",
     "join_label",
+    "key_values",
     "light_cone",
     "lower",
     "named_circuit",
@@ -99,13 +115,20 @@ __all__ = [
     "open_plugin",
     "partial_trace",
     "plain",
+    "print_results",
     "progress",
     "purity",
+    "quote",
     "read_array",
+    "read_circuit",
+    "read_counts",
+    "read_run",
+    "read_target",
     "reading",
     "readout_counts",
     "register",
     "rotation_matrix",
+    "run",
     "shannon_entropy",
     "shift_rule",
     "specs",

@@ -1,1 +1,23 @@
 """What the core itself offers, through the same hooks as any plugin."""
+
+from qcore._hooks import Spec, hookimpl
+
+
+@hookimpl
+def qcore_problems() -> list[Spec]:
+    return [Spec("state", "qcore._state_table:StateTable", "The state that a circuit prepares.")]
+
+
+@hookimpl
+def qcore_executors() -> list[Spec]:
+    return [Spec("processes", "qcore._processes:Processes", "Processes on this machine.")]
+
+
+@hookimpl
+def qcore_commands() -> list[Spec]:
+    return [
+        Spec("run", "qcore._commands:run", "Run a job, or resume it."),
+        Spec("fit", "qcore._commands:fit", "Fit a count file or a saved run."),
+        Spec("cancel", "qcore._commands:cancel", "Cancel the queued jobs of a run."),
+        Spec("plugins", "qcore._commands:plugins", "List what is installed."),
+    ]

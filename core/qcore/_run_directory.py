@@ -1,0 +1,170 @@
+"""The run directory: finding the one to resume, keeping other processes out, and reading it back."""
+
+import csv
+import io
+import json
+import logging
+import re
+import secrets
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from qcore._arrays import Complex
+from qcore._counts import Counts
+from qcore._errors import InputError
+from qcore._estimate import Estimate
+from qcore._job import Job
+from qcore._ledger import attempts
+from qcore._registry import registry
+from qcore._storage import FORMAT, checked_format, plain, read_array, reading, spreadsheet_text, write_json, writing
+
+log = logging.getLogger("qcore")
+
+
+class Record(NamedTuple):
+    """What one backend gave, at one point of a sweep."""
+
+    name: str
+    counts: Counts | None
+    target: Complex | None
+    estimates: list[Estimate]
+
+
+class Run:
+    """A run directory. `info` is its run.json: the job, seed and versions, and whether it is finished."""
+
+    def __init__(self, path: Path, info: dict[str, Any]) -> None:
+        self.path, self.info = path, info
+        self._lock: Any = None
+
+    @classmethod
+    def find(cls, base: Path, job: Job) -> Self:
+        """Return the unfinished run of `job` among base, base-2, base-3 and so on, or else one that does not exist yet."""
+        prints = job.fingerprints()
+        numbered = (path for path in base.parent.glob("*-*") if re.fullmatch(rf"{re.escape(base.name)}-\d+", path.name))
+        for path in (base, *sorted(numbered)):
+            if (path / "run.json").exists() and not (info := read_run(path).info)["finished"]:
+                paid = any(attempt.paid for attempt in attempts(path))
+                # Paid counts are worth keeping through changes to anything but what is measured.
+                if info["fingerprints"]["data" if paid else "whole"] == prints["data" if paid else "whole"]:
+                    return cls(path, info | _described(job, prints))
+                if paid:
+                    log.warning("%s holds an unfinished paid run of a different job. It is left as it is.", path)
+        paths = (base.with_name(f"{base.name}-{number}") if number > 1 else base for number in count(1))
+        path = next(p for p in paths if not p.exists() or (p.is_dir() and all(f.name[0] == "." for f in p.iterdir())))
+        seed = secrets.randbits(31) if job.keys.seed is None else job.keys.seed
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        info = {"format": FORMAT, "id": secrets.token_hex(16), "created": started, "finished": False, "seed": seed}
+        return cls(path, info | _described(job, prints))
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / "run.json").exists()
+
+    def lock(self) -> None:
+        """Keep other processes out until `unlock`, or until this one dies."""
+        from filelock import FileLock, Timeout
+
+        if self._lock is None:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = FileLock(self.path / ".lock")
+            try:
+                self._lock.acquire(blocking=False)
+                if self.exists and read_run(self.path).info["id"] != self.info["id"]:
+                    raise Timeout(str(self.path))
+            except Timeout:
+                raise InputError(f"Another process is using {self.path}. Wait for it, or give --out.") from None
+
+    def unlock(self) -> None:
+        if self._lock is not None:
+            self._lock.release()
+
+    def write_info(self, **changes: Any) -> None:
+        self.info |= changes | {"versions": self.info.get("versions", {}) | _versions()}
+        write_json(self.path / "run.json", self.info, sync=True)
+
+    def save(self, record: Record) -> None:
+        folder = self.path / record.name
+        if record.counts is not None and not (folder / "counts.npz").exists():
+            record.counts.save(folder / "counts.npz")
+        if record.target is not None:
+            with writing(folder / "target.npy") as file:
+                np.save(file, record.target)
+        for estimate in record.estimates:
+            estimate.save(folder / f"estimate-{estimate.estimator}.npz")
+        names, whole = [each.estimator for each in record.estimates], all(e.status == "ok" for e in record.estimates)
+        write_json(
+            folder / "task.json", {"estimators": names, "done": self.info["fingerprints"]["whole"] if whole else None}
+        )
+
+    def holds(self, name: str) -> bool:
+        """Say whether a task already succeeded, for the job as it is now."""
+        path = self.path / name / "task.json"
+        return path.exists() and json.loads(path.read_bytes())["done"] == self.info["fingerprints"]["whole"]
+
+    def estimates(self, name: str) -> list[Estimate]:
+        with reading(path := self.path / name / "task.json"):
+            estimators = json.loads(path.read_bytes())["estimators"]
+        return [Estimate.load(path.with_name(f"estimate-{estimator}.npz")) for estimator in estimators]
+
+    def record(self, name: str) -> Record:
+        counts, target = self.path / name / "counts.npz", self.path / name / "target.npy"
+        loaded = Counts.load(counts) if counts.exists() else None
+        return Record(name, loaded, read_array(target) if target.exists() else None, self.estimates(name))
+
+    def records(self) -> Iterator[Record]:
+        """Yield what each backend gave, point by point."""
+        paths = sorted([*self.path.glob("*/task.json"), *self.path.glob("points/*/task.json")])
+        return (self.record(path.parent.relative_to(self.path).as_posix()) for path in paths)
+
+    def write_table(self, estimates: Sequence[Estimate], axes: Sequence[str]) -> None:
+        """Write results.csv, with one row for each quantity of each result."""
+        figures = ("value", "low", "high", "plug_in", "raw")
+        with writing(self.path / "results.csv") as file:
+            text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+            table = csv.writer(text)
+            table.writerow(map(spreadsheet_text, (*axes, "backend", "estimator", "status", "quantity", *figures)))
+            for each in estimates:
+                start = [*(each.metadata["point"][axis] for axis in axes), each.backend, each.estimator, each.status]
+                for name, quantity in each.quantities.items() or [("", None)]:
+                    row = [*start, name, *(getattr(quantity, figure, None) for figure in figures)]
+                    table.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row)
+            text.detach()
+
+
+def read_run(path: str | Path) -> Run:
+    """Open a run directory to read it. No SDK is needed."""
+    file = Path(path, "run.json")
+    if not file.exists():
+        raise InputError(f"{path} is not a run directory: it has no run.json.")
+    with reading(file):
+        return Run(Path(path), checked_format(json.loads(file.read_bytes())))
+
+
+def _described(job: Job, prints: Mapping[str, str]) -> dict[str, Any]:
+    return {"fingerprints": prints, "job": _without_secrets(plain(job.data))}
+
+
+def _without_secrets(data: Any) -> Any:
+    """No bundled option holds a credential, but options that pass through to a third party's device might."""
+    if not isinstance(data, dict):
+        return data
+    secret = re.compile(r"token|secret|passw|credential|auth|key$|_key_", re.IGNORECASE)
+    return {key: "(not saved)" if secret.search(key) else _without_secrets(value) for key, value in data.items()}
+
+
+def _versions() -> dict[str, str]:
+    """Return the versions of Python, of qcore's packages and of the libraries in use that say theirs."""
+    modules = {name: module for name, module in list(sys.modules.items()) if "." not in name and name[0] != "_"}
+    found = {
+        name: vars(m).get("__version__") for name, m in modules.items() if m and name not in sys.stdlib_module_names
+    }
+    ours = {offer.source for offers in registry().offers.values() for offer in offers.values() if " " in offer.source}
+    versions = {"python": sys.version.split()[0]} | dict(source.split(" ", 1) for source in sorted(ours))
+    return versions | {name: version for name, version in sorted(found.items()) if isinstance(version, str)}

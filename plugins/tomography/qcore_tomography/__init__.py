@@ -1,0 +1,1 @@
+"""State and process tomography with intervals."""

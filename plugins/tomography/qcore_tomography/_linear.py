@@ -1,0 +1,52 @@
+"""Linear inversion."""
+
+import numpy as np
+
+import qcore
+from qcore import Complex, Real
+
+
+class Linear(qcore.Options):
+    """Least squares on the frequencies, then the nearest physical state."""
+
+    def fit(self, counts: qcore.Counts, context: qcore.Context) -> qcore.Estimate:
+        values, vectors = np.linalg.eigh(invert(counts))
+        rho = (vectors * nearest_distribution(values)) @ vectors.conj().T
+        return qcore.Estimate(arrays={"rho": rho}, metadata={"smallest_eigenvalue": float(values[0])})
+
+
+def invert(counts: qcore.Counts) -> Complex:
+    """Return the least-squares matrix, of unit trace but perhaps not positive. Unmeasured directions are zero."""
+    born = counts.born
+    table = counts.values if counts.kind == "poisson" else counts.values / counts.totals[:, None]
+    cells = born.pack(table)
+    matrix = born.operator(born.invert(cells) if born.is_product else solve_normal(born, born.spread(cells)))
+    if (trace := np.trace(matrix).real) <= 0:
+        raise qcore.InputError("These projectors do not fix the overall rate. Add a complete basis, such as H and V.")
+    return np.asarray(matrix / trace)
+
+
+def solve_normal(born: qcore.Born, right: Real) -> Real:
+    """Solve Mᵀ M x = right by conjugate gradients. For unbiased bases Mᵀ M is diagonal, and one step is enough."""
+    present = born.pack(np.ones(born.shape))
+    diagonal = born.spread(present, squared=True)
+    scales = (diagonal > 1e-12 * diagonal.max()) / diagonal.clip(1e-300)
+    solution, residual, direction = np.zeros_like(right), right.copy(), right * scales
+    size = first = residual @ direction
+    for _ in range(1000):
+        if size <= 1e-24 * first:
+            break
+        image = born.spread(born.measure(direction) * present)
+        length = size / (direction @ image)
+        solution += length * direction
+        residual -= length * image
+        size, previous = residual @ (residual * scales), size
+        direction = residual * scales + size / previous * direction
+    return solution
+
+
+def nearest_distribution(values: Real) -> Real:
+    """Return the probabilities nearest to `values` (..., d)."""
+    ranked = -np.sort(-values)
+    shifts = (ranked.cumsum(-1) - 1) / np.arange(1, values.shape[-1] + 1)
+    return np.asarray((values - shifts.max(-1, keepdims=True)).clip(0))

@@ -1,0 +1,100 @@
+"""Maximum likelihood, by L-BFGS on a factor of the state."""
+
+import math
+from collections import deque
+from importlib.util import find_spec
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+
+import qcore
+from qcore import Array, Complex
+from qcore_tomography._lbfgs import descend, inner
+from qcore_tomography._likelihood import Likelihood
+from qcore_tomography._linear import invert, nearest_distribution
+
+
+class MLE(qcore.Options):
+    """The state under which the counts are most likely."""
+
+    problems: ClassVar = ("state", "process")
+
+    tolerance: PositiveFloat | None = None
+    """The most log-likelihood that may be left to gain: by default 0.01, or 1 above 128 levels."""
+    rank: PositiveInt | None = None
+    """Fit states of at most this rank, as few settings call for."""
+    max_iterations: PositiveInt = 10_000
+    device: Annotated[str, Field(pattern=r"^(cpu|torch:cpu|cuda(:\d+)?)$")] = "cpu"
+    """Where to compute. All but "cpu" need torch."""
+
+    @field_validator("device")
+    @classmethod
+    def _available(cls, device: str) -> str:
+        if device != "cpu" and not find_spec("torch"):
+            raise qcore.InputError(f"Device {device!r} needs torch. Install it with: pip install torch")
+        if device.startswith("cuda"):
+            import torch
+
+            if not torch.cuda.is_available():
+                raise qcore.InputError("torch finds no CUDA device here. Leave `device` out to use the CPU.")
+        return device
+
+    def fit(self, counts: qcore.Counts, context: qcore.Context) -> qcore.Estimate:
+        size = math.prod(counts.dims)
+        tolerance = self.tolerance or (0.01 if size <= 128 else 1.0)
+        if counts.inputs:
+            from qcore_tomography._process import fit_process
+
+            return fit_process(counts, tolerance)
+        likelihood, limited = Likelihood(counts, self.device), (self.rank or size) < size
+        factor = likelihood.factor(starting_root(counts, self.rank))
+        factor, iterations = maximise(likelihood, factor, tolerance, self.max_iterations, certified=not limited)
+        gap = likelihood.certificate(factor)
+        converged = iterations < self.max_iterations if limited else gap <= max(tolerance, _floor(likelihood))
+        return qcore.Estimate(
+            arrays={"rho": likelihood.state(factor)},
+            metadata={"certificate": gap, "tolerance": tolerance, "iterations": iterations, "converged": converged},
+            warnings=() if converged else (f"The fit stopped early: up to {gap:.3g} of log-likelihood may be left.",),
+            status="ok" if converged else "failed",
+        )
+
+
+def starting_root(counts: qcore.Counts, rank: int | None = None) -> Complex:
+    """Return a square root of projected linear inversion. No column is zero, because a zero column never grows."""
+    values, vectors = np.linalg.eigh(invert(counts))
+    floor = max(1e-3 / len(values), -0.02 * values[0])
+    return np.asarray(vectors * np.sqrt(nearest_distribution(values) + floor))[:, -(rank or len(values)) :]
+
+
+def _floor(likelihood: Likelihood) -> float:
+    """Return the smallest certificate that double precision can show."""
+    return 1e-11 * likelihood.total
+
+
+def maximise(
+    likelihood: Likelihood, factor: Array, tolerance: float, limit: int = 10_000, *, certified: bool = True
+) -> tuple[Array, int]:
+    """Return the most likely factor and the steps taken.
+
+    It stops by the certificate. A factor of limited rank has none, and stops once ten steps gain under `tolerance`.
+    """
+    tolerance, check_at = max(tolerance, _floor(likelihood)), 0
+    recent: deque[float] = deque(maxlen=11)
+
+    def scales(point: Array) -> Array:  # a column's curvature grows with its weight in the state
+        return 1 / ((abs(point) ** 2).sum(0) + _DAMPING / len(point))
+
+    for step, (factor, value, gradient) in enumerate(descend(likelihood.objective, factor, scales)):  # noqa: B020
+        recent.append(value * likelihood.total)
+        if step >= limit or (not certified and step >= 10 and recent[0] - recent[-1] < tolerance):
+            break
+        # The certificate costs an eigenvalue problem, so wait until the gradient is small enough for it to pass.
+        if certified and step >= check_at and likelihood.total * inner(gradient, gradient) ** 0.5 < 20 * tolerance:
+            if (gap := likelihood.certificate(factor)) <= tolerance:
+                break
+            check_at = step + 2 + int(3 * math.log(gap / tolerance))
+    return factor, step
+
+
+_DAMPING = 0.3
