@@ -9,7 +9,7 @@ from qcore._counts import Counts
 from qcore._device import connect
 from qcore._errors import BackendError, InputError, JobFailedError, QcoreError, TransientError, suggest
 from qcore._estimate import Estimate, Quantity
-from qcore._fit import fit
+from qcore._fit import fit, usable
 from qcore._gates import gell_mann, is_rotation, named_matrix, rotation_matrix
 from qcore._limits import LIMITS, check_limit
 from qcore._lowering import euler_angles, lower
@@ -135,5 +135,6 @@ __all__ = [
     "split_label",
     "spreadsheet_text",
     "suggest",
+    "usable",
     "writing",
 ]

@@ -1,1 +1,11 @@
 """State and process tomography with intervals."""
+
+from typing import TYPE_CHECKING
+
+import qcore
+
+if TYPE_CHECKING:
+    from qcore_tomography._compare import compare as compare
+    from qcore_tomography._figures import Figures as Figures
+else:
+    __getattr__ = qcore.lazy(__name__, {"Figures": "_figures", "compare": "_compare"})

@@ -8,4 +8,21 @@ def qcore_estimators() -> list[qcore.Spec]:
     return [
         qcore.Spec("mle", "qcore_tomography._mle:MLE", "Maximum likelihood."),
         qcore.Spec("linear", "qcore_tomography._linear:Linear", "Linear inversion, made physical."),
+        qcore.Spec(
+            "shrinkage", "qcore_tomography._shrinkage:Shrinkage", "Maximum likelihood, with better eigenvalues."
+        ),
+    ]
+
+
+@qcore.hookimpl
+def qcore_analyses() -> list[qcore.Spec]:
+    return [qcore.Spec("intervals", "qcore_tomography._intervals:Intervals", "Intervals, diagnostics and comparison.")]
+
+
+@qcore.hookimpl
+def qcore_commands() -> list[qcore.Spec]:
+    return [
+        qcore.Spec(
+            "compare", "qcore_tomography._compare_command:compare", "Say whether devices prepared the same state."
+        ),
     ]

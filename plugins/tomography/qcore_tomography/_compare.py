@@ -1,0 +1,43 @@
+"""`compare`, from Python and on the command line."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import qcore
+from qcore import Counts, Estimate, InputError
+from qcore_tomography._comparison import compared
+
+
+def compare(counts: Mapping[str, Counts], estimator: str = "mle", target: Any = None) -> list[Estimate]:
+    """Fit each named set of counts, and test every pair for a difference beyond shot noise.
+
+    Each estimate gets its fidelity to the others, and the tests in `metadata["comparison"]`.
+    """
+    if len(counts) < 2:
+        raise InputError(f"A comparison needs two or more sets of counts, but got {len(counts)}. Name another.")
+    if len({each.dims for each in counts.values()}) > 1:
+        sizes = ", ".join(f"{name} has {list(each.dims)}" for name, each in counts.items())
+        raise InputError(f"Only states of the same dimensions can be compared: {sizes}.")
+    if any(each.inputs for each in counts.values()):
+        raise InputError("These counts are of a process, and `compare` is for states. Fit each with `qcore fit`.")
+    estimates = [replace(qcore.fit(each, estimator, target), backend=name) for name, each in counts.items()]
+    return compared([qcore.usable(each) for each in counts.values()], estimates)
+
+
+def gathered(sources: list[Path], options: Mapping[str, Any]) -> tuple[dict[str, Counts], list[qcore.Complex]]:
+    """Return the counts in files and run directories by name, and the targets that the runs saved."""
+    counts, targets = {}, []
+    for source in sources:
+        if not source.is_dir():
+            counts[str(source)] = qcore.read_counts(source, **options)
+            continue
+        for record in qcore.read_run(source).records():
+            if any("point" in estimate.metadata for estimate in record.estimates):
+                raise InputError(f"{source} is a sweep. `qcore fit {source}` compares its backends at every point.")
+            if record.counts is not None:
+                backend = record.counts.provenance.get("backend", record.name)
+                counts[f"{source}/{backend}" if len(sources) > 1 else backend] = record.counts
+                targets += [] if record.target is None else [record.target]
+    return counts, targets

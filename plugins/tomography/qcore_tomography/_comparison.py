@@ -1,0 +1,87 @@
+"""Do two sets of counts come from the same state?"""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+import qcore
+from qcore import Complex, Counts, Estimate
+from qcore_tomography._evidence import Evidence
+from qcore_tomography._frame import NoFrameError
+from qcore_tomography._goodness import chi_squared_tail
+from qcore_tomography._unbiased import Z95, Unbiased
+
+_LEVEL = 0.05  # the chance of any false alarm among all the pairs
+
+
+def compared(counts: Sequence[Counts], estimates: Sequence[Estimate]) -> list[Estimate]:
+    """Return the estimates, each with its fidelity to the others and with the tests of all pairs."""
+    sources = [_source(*entry) for entry in zip(counts, estimates, strict=True)]
+    results, pairs = list(estimates), []
+    for a, b in combinations(range(len(counts)), 2):
+        fidelity = float(qcore.fidelity(estimates[a].rho, estimates[b].rho))
+        pair = {"backends": [estimates[a].backend, estimates[b].backend], "fidelity": fidelity}
+        pair |= (test := _test(sources[a], sources[b]))
+        differ = None if test["p_value"] is None else test["p_value"] < _LEVEL / math.comb(len(counts), 2)
+        pairs.append(pair | {"differ": differ})
+        for one, other in ((a, b), (b, a)):
+            name = f"fidelity to {estimates[other].backend}"
+            results[one] = results[one].extended(quantities={name: qcore.Quantity(fidelity, plug_in=fidelity)})
+    comparison = {"verdict": "\n".join(map(_sentence, pairs)), "pairs": pairs}
+    return [result.extended(metadata={"comparison": comparison}) for result in results]
+
+
+def _source(counts: Counts, estimate: Estimate) -> tuple[Evidence, float] | None:
+    try:
+        return Evidence(counts), estimate.metadata.get("goodness", {}).get("widening", 1.0)
+    except NoFrameError:
+        return None
+
+
+def _test(first: tuple[Evidence, float] | None, second: tuple[Evidence, float] | None) -> dict[str, Any]:
+    """Hold the squared Hilbert-Schmidt distance of the unbiased estimates against the scaled χ² that noise gives it."""
+    if first is None or second is None:
+        return {"distance": None, "p_value": None}
+    (one, wide), (other, wider) = first, second
+
+    def shared(matrices: Complex) -> Complex:
+        for frame in (one.frame, other.frame):
+            matrices = matrices if frame.measured.all() else matrices - frame.unmeasured(matrices)
+        return matrices
+
+    a, b = one.unbiased, other.unbiased
+    identity = np.eye(len(a.matrix), dtype=complex)
+    probe = shared(_hermitian(len(identity)))
+    common = all(frame.determines(probe) and frame.determines(identity) for frame in (one.frame, other.frame))
+    if not common or np.allclose(probe, identity * probe[0, 0]):
+        return {"distance": None, "p_value": None}
+
+    def cumulants(operators: Complex) -> qcore.Real:
+        (variance, third), (more, less) = a.cumulants(operators), b.cumulants(operators)
+        return np.array([wide**2 * variance + wider**2 * more, wide**4 * third - wider**4 * less])
+
+    gap = Unbiased(a.matrix - b.matrix, wide * a.noise - wider * b.noise[::-1], cumulants).mapped(shared, shared)
+    norm, (mean, variance) = np.vdot(gap.matrix, gap.matrix).real, gap.scatter(gap.noise)
+    squared = gap.squared_norm(gap.matrix, gap.noise).within(0, 2)
+    noisy = mean > 1e-24 and variance > 0
+    p_value = chi_squared_tail(2 * mean * norm / variance, 2 * mean**2 / variance) if noisy else float(norm < 1e-12)
+    value, low, high = np.sqrt(squared.limit(np.array([0, -Z95, Z95])).clip(0, 2)).tolist()
+    return {"distance": {"value": value, "low": low, "high": high}, "p_value": p_value}
+
+
+def _hermitian(size: int) -> Complex:
+    matrix = np.random.default_rng(0).normal(size=(size, 2 * size)).view(complex)
+    return np.asarray(matrix + matrix.conj().T)
+
+
+def _sentence(pair: dict[str, Any]) -> str:
+    names, fidelity = " and ".join(pair["backends"]), f"fidelity of the fits {pair['fidelity']:.4f}"
+    if pair["differ"] is None:
+        return f"{names} cannot be tested, as their settings have too little in common ({fidelity})."
+    verdict = "differ beyond shot noise" if pair["differ"] else "agree within shot noise"
+    chance = f"p = {pair['p_value']:.2g}" if pair["p_value"] >= 1e-4 else "p < 0.0001"
+    distance = "distance {value:.4f} [{low:.4f}, {high:.4f}]".format(**pair["distance"])
+    return f"{names} {verdict} ({chance}, {distance}, {fidelity})."

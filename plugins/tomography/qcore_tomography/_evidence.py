@@ -1,0 +1,63 @@
+"""What a table of counts says by itself, whatever estimator was used. Each part is worked out when first needed."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from qcore import Complex, Context, Counts
+from qcore_tomography._frame import Frame
+from qcore_tomography._goodness import Goodness, chi_squared_limit, goodness
+from qcore_tomography._gradients import Figure, factor
+from qcore_tomography._mle import MLE
+from qcore_tomography._penalised import Penalised
+from qcore_tomography._unbiased import Unbiased
+
+SEARCHED = 32  # levels up to which the likelihood region is searched
+_JUDGED = 128  # levels up to which a fit is made only to judge its goodness
+
+
+class Evidence:
+    """The frame, unbiased estimate, goodness of fit and likelihood region of some counts."""
+
+    def __init__(self, counts: Counts, likeliest: Complex | None = None) -> None:
+        self.counts, self.frame, self._given = counts, Frame(counts), likeliest
+        self._judge = counts.kind != "exact" and (likeliest is not None or math.prod(counts.dims) <= _JUDGED)
+
+    @cached_property
+    def likeliest(self) -> Complex:
+        return MLE().fit(self.counts, Context()).rho if self._given is None else self._given
+
+    @cached_property
+    def unbiased(self) -> Unbiased:
+        return Unbiased.of(self.counts, self.frame)
+
+    @cached_property
+    def goodness(self) -> Goodness | None:
+        return goodness(self.counts, self.likeliest, int(self.frame.measured.sum())) if self._judge else None
+
+    @property
+    def widening(self) -> float:
+        return self.goodness.widening if self.goodness else 1.0
+
+    def extreme(self, figure: Figure, sign: int) -> float:
+        """Return the highest (sign 1) or lowest (-1) figure among the states in the 95% likelihood region.
+
+        For every weight w, the maximum of ln L + w · figure bounds the figure in the region. The search looks for
+        the weight whose maximum lies on the region's edge, where that bound is tight.
+        """
+        search, size = Penalised(self.counts, figure, 0), len(self.likeliest)
+        best, bound = search.log_likelihood(self.likeliest), math.inf
+        allowed = chi_squared_limit(int(self.frame.measured.sum()) - 1) / 2 * self.widening**2
+        # A little of every direction keeps the search from resting on a saddle.
+        nudge = np.random.default_rng(0).normal(size=(size, 2 * size)).view(complex) * (0.05 / size)
+        start, weight = factor(self.likeliest) + nudge, search.total / 10
+        for _ in range(8):
+            search.weight = sign * weight
+            rho = search.best(start, allowed / 100)
+            spent = best - search.log_likelihood(rho)
+            bound = min(bound, sign * figure(rho)[0] + (allowed - spent) / weight)
+            if 0.7 * allowed < spent < 1.4 * allowed or (spent < allowed < 1e-5 * weight):
+                break
+            start, weight = factor(rho) + nudge / 100, weight * min(math.sqrt(allowed / max(spent, 1e-9)), 30)
+        return float(sign * bound)

@@ -1,0 +1,36 @@
+"""Says what incomplete settings leave out, and which setting to add."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qcore import Complex, Settings
+from qcore_tomography._frame import Frame
+
+_NAMED = 64
+
+
+class Gaps(NamedTuple):
+    """What was not measured.
+
+    directions: how many independent operators, of the d² - 1 that fix a state.
+    unknown: the first Pauli strings, or for qudits matrix elements, that the counts do not determine.
+    next_setting: the standard setting that measures most of what the target lacks, or else of all that is missing.
+    """
+
+    directions: int
+    unknown: list[str]
+    next_setting: str
+
+
+def find_gaps(frame: Frame, target: Complex | None) -> Gaps:
+    blind, candidates = frame.blind_spot(), Settings.complete(frame.born.dims)
+    wanted = blind if target is None or frame.determines(target) else frame.unmeasured(target)
+    gains = np.square(candidates.born.probabilities(wanted)).sum(1)
+    best = np.argmax(gains > 0.99 * gains.max())
+    if max(candidates.dims) == 2:
+        sizes = np.abs(candidates.born.coordinates(blind)).reshape([4] * len(candidates.dims))
+        names = ["".join("IXYZ"[k] for k in place) for place in np.argwhere(sizes > 1e-7)[:_NAMED]]
+    else:
+        names = [f"rho[{i},{j}]" for i, j in np.argwhere(np.triu(np.abs(blind)) > 1e-7)[:_NAMED]]
+    return Gaps(int(np.count_nonzero(~frame.measured)), names, candidates.take([best]).names[0])

@@ -1,0 +1,61 @@
+"""Goodness of fit: does any state explain the counts?"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from qcore import Complex, Counts, Real
+
+_ALARM = 1e-3  # the p-value under which no state is held to explain the counts
+
+
+class Goodness(NamedTuple):
+    """The deviance of the likeliest state, its mean under shot noise alone, and the chance of as much or more."""
+
+    deviance: float
+    dof: float
+    p_value: float
+
+    @property
+    def widening(self) -> float:
+        """The factor on every standard deviation: √(deviance / dof) if no state explains the counts, or else 1."""
+        return math.sqrt(self.deviance / self.dof) if self.p_value < _ALARM else 1.0
+
+
+def goodness(counts: Counts, likeliest: Complex, directions: int) -> Goodness:
+    """Judge the maximum-likelihood state, for settings that measure this many independent operators."""
+    values, size = counts.values, len(likeliest)
+    expected = counts.born.probabilities(likeliest).clip(1e-300)
+    if counts.kind == "poisson":
+        expected *= values.sum() / expected.sum()
+    else:
+        expected *= (counts.totals / expected.sum(1))[:, None]
+    seen = values > 0
+    deviance = max(2 * float(values[seen] @ np.log(values[seen] / expected[seen])), 0)
+    # Rare outcomes add less than one degree of freedom each, and a fit of low rank has fewer parameters.
+    cells = np.interp(np.log(expected), *_cell_deviances()).sum() - (1 if counts.kind == "poisson" else len(values))
+    rank = np.count_nonzero(np.linalg.eigvalsh(likeliest) * values.sum() > 0.5)
+    dof = max(float(cells) - (min(rank * (2 * size - rank), directions) - 1), 1)
+    return Goodness(deviance, dof, chi_squared_tail(deviance, dof))
+
+
+def chi_squared_tail(x: float, dof: float) -> float:
+    """Return P(χ² > x) by Wilson and Hilferty's cube root, which spares the import of SciPy."""
+    spread = 2 / (9 * dof)
+    return math.erfc(((x / dof) ** (1 / 3) - 1 + spread) / math.sqrt(2 * spread)) / 2
+
+
+def chi_squared_limit(dof: int) -> float:
+    """Return the 95% point of χ², by the same rule."""
+    spread = 2 / (9 * max(dof, 1))
+    return max(dof * (1 - spread + 1.645 * math.sqrt(spread)) ** 3, 3.85)
+
+
+@cache
+def _cell_deviances() -> tuple[Real, Real]:
+    """Return logarithms of Poisson means, and the mean deviance of a count with each."""
+    logs, n = np.linspace(-14, 5, 200)[:, None], np.arange(1, 300)
+    chances = np.exp(n * logs - np.exp(logs) - np.log(n).cumsum())
+    return np.append(logs, 8), np.append(2 * (chances * n * (np.log(n) - logs)).sum(1), 1)
