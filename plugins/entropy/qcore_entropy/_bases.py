@@ -9,7 +9,7 @@ import numpy as np
 
 import qcore
 
-MAX_LEVELS = 256
+MAX_LEVELS, MAX_SETTINGS = 256, 128
 _PUBLISHED = {(3, 3): 9, (3, 3, 3): 18, (3, 3, 3, 3): 10}
 _RESTARTS, _SWEEPS = 24, 5
 
@@ -36,8 +36,8 @@ def product_bases(dims: Sequence[int], count: int | None = None) -> qcore.Settin
     labels = ("Z", "X", "Y") if dims[0] == 2 else qcore.basis_labels(dims[0])
     total = len(labels) ** len(dims)
     count = _PUBLISHED.get(tuple(dims), min(30, total)) if count is None else count
-    if not 2 <= count <= min(total, MAX_LEVELS):
-        raise qcore.InputError(f"`bases` must be from 2 to {min(total, MAX_LEVELS)} for {list(dims)}, not {count}.")
+    if not 2 <= count <= min(total, MAX_SETTINGS):
+        raise qcore.InputError(f"`bases` must be from 2 to {min(total, MAX_SETTINGS)} for {list(dims)}, not {count}.")
     rows = _spread_out(dims[0], len(dims), count)
     return qcore.Settings.from_labels(sorted(qcore.join_label([labels[k] for k in row]) for row in rows), dims)
 

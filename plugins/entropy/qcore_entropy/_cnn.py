@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 import qcore
-from qcore_entropy._bases import check_dims, product_bases
+from qcore_entropy._bases import MAX_SETTINGS, check_dims, product_bases
 
 if TYPE_CHECKING:
     from qcore_entropy._recipes import EntropyRecipe
@@ -45,7 +45,10 @@ class Cnn(qcore.Options):
         _check(counts)
         exact = counts.kind == "exact"
         names = counts.settings.names
-        chosen = self.settings(counts.dims).names if self.model or self.bases else sorted(names)
+        if self.model or self.bases:
+            chosen = self.settings(counts.dims).names
+        else:  # the same settings must find the same model, whatever their order and the seed
+            chosen = sorted(np.random.default_rng(0).permutation(sorted(names))[:MAX_SETTINGS].tolist())
         if missing := sorted(set(chosen) - set(names)):
             raise qcore.InputError(
                 f"The counts lack the settings {', '.join(missing[:8])}. Measure them, or drop `model` and `bases`."
@@ -54,7 +57,7 @@ class Cnn(qcore.Options):
         model = self._model(counts.dims, settings=chosen, **({"shots": "exact"} if exact else {}))
         frequencies, inflation = _corrected(counts)
         shots = math.inf if exact else max(2, float(1 / np.mean(1 / counts.totals)) / inflation)
-        reading = model.recipe.read(model.network, torch.tensor(frequencies).float(), shots)
+        [reading] = model.recipe.read(model.network, torch.tensor(frequencies[None]).float(), torch.tensor([shots]))
 
         doubts = _doubts(counts, shots, model.recipe, reading.strangeness) if reading.margin else []
         margins = [-reading.margin, reading.margin] if reading.margin and not doubts else []

@@ -81,11 +81,11 @@ class Ensemble(nn.Module):
         distances = [self._distance(part, _NEIGHBOURS + 1) for part in features[:4096].split(512)]
         self.reach = torch.cat(distances).quantile(_FAMILIAR)
 
-    def read(self, features: Tensor) -> Reading:
-        """Return the verdict on the features (1, features) of one set of counts."""
+    def read(self, features: Tensor) -> list[Reading]:
+        """Return the verdicts on features (batch, features)."""
         copies, strangeness = features.expand(MEMBERS, -1, -1), self._distance(features, _NEIGHBOURS) / self.reach
-        margin = self.stretch * self._errors(copies).mean()
-        return Reading(float(self._values(copies).mean()), float(margin), float(strangeness))
+        columns = [self._values(copies).mean(0), self.stretch * self._errors(copies).mean(0), strangeness]
+        return [Reading(*row) for row in torch.column_stack(columns).tolist()]
 
     def _values(self, features: Tensor) -> Tensor:
         values: Tensor = features[..., 0] + 0.3 * self.corrections(self._whitened(features))

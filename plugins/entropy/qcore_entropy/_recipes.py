@@ -11,7 +11,7 @@ from pydantic import Field, PositiveFloat, ValidationInfo, field_validator, mode
 from torch import Tensor
 
 import qcore
-from qcore_entropy._bases import check_dims, product_bases
+from qcore_entropy._bases import MAX_SETTINGS, check_dims, product_bases
 from qcore_entropy._families import Family, random_states
 from qcore_entropy._features import Features, eigenvalues
 from qcore_entropy._networks import MEMBERS, Convolutional, Ensemble, Reading
@@ -78,8 +78,8 @@ class EntropyRecipe(Recipe):
     def _check(self) -> Self:
         if self.shots != "exact" and self.shots[0] > self.shots[1]:
             raise qcore.InputError(f"`shots` is the least and then the most, not {list(self.shots)}.")
-        if len(self.design) < 2:
-            raise qcore.InputError("cnn needs at least two settings. Measure more.")
+        if not 2 <= len(self.design) <= MAX_SETTINGS:
+            raise qcore.InputError(f"cnn needs from 2 to {MAX_SETTINGS} settings, not {len(self.design)}.")
         return self
 
     @cached_property
@@ -108,8 +108,8 @@ class EntropyRecipe(Recipe):
         return torch.tensor(drawn / shots[..., None]).float(), torch.tensor(shots[:, 0]).float(), truths
 
     @abstractmethod
-    def read(self, network: Any, frequencies: Tensor, shots: float) -> Reading:
-        """Return what the network makes of frequencies (settings, outcomes)."""
+    def read(self, network: Any, frequencies: Tensor, shots: Tensor) -> list[Reading]:
+        """Return the verdicts on frequencies (batch, settings, outcomes). Exact ones have infinite shots."""
 
 
 class DefaultRecipe(EntropyRecipe):
@@ -149,8 +149,8 @@ class DefaultRecipe(EntropyRecipe):
     def finish(self, network: Any, data: Tensors) -> None:
         network.calibrate(data["features"], data["truths"])
 
-    def read(self, network: Ensemble, frequencies: Tensor, shots: float) -> Reading:
-        return network.read(self._features(frequencies[None], torch.tensor([shots])))
+    def read(self, network: Ensemble, frequencies: Tensor, shots: Tensor) -> list[Reading]:
+        return network.read(self._features(frequencies, shots))
 
 
 class PublishedRecipe(EntropyRecipe):
@@ -177,5 +177,5 @@ class PublishedRecipe(EntropyRecipe):
             self.size
         )
 
-    def read(self, network: Convolutional, frequencies: Tensor, shots: float) -> Reading:
-        return Reading(float(network(frequencies[None])))
+    def read(self, network: Convolutional, frequencies: Tensor, shots: Tensor) -> list[Reading]:
+        return [Reading(value) for value in network(frequencies).tolist()]

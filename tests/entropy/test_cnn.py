@@ -1,0 +1,168 @@
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+import scipy.stats
+import torch
+
+import qcore
+import qcore_learning
+from qcore_entropy import product_bases, random_states
+from qcore_entropy._recipes import DefaultRecipe, PublishedRecipe
+
+PAIR = product_bases((3, 3))
+
+
+def trained(recipe):
+    qcore_learning.train(recipe)
+    return qcore_learning.cache_path(recipe)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return trained(DefaultRecipe(dims=(3, 3), effort=0.12))
+
+
+@pytest.fixture
+def hasty(monkeypatch):
+    """Make first use train for a moment only."""
+    monkeypatch.setattr(DefaultRecipe, "schedule", lambda _: qcore_learning.Schedule(parts=1, steps=200, rate=1e-2))
+
+
+def sampled(rho, shots=1000, settings=PAIR, seed=0):
+    table = settings.born.probabilities(rho).clip(0)
+    return qcore.Counts(settings, np.random.default_rng(seed).multinomial(shots, table / table.sum(1, keepdims=True)))
+
+
+def entropy(counts, **options):
+    return qcore.fit(counts, "cnn", **options).quantities["entropy"]
+
+
+@pytest.mark.parametrize(("sites", "count", "overlap"), [(2, 9, 1), (3, 18, 2), (4, 10, 1), (5, 30, 2)])
+def test_the_papers_numbers_of_bases_overlap_as_little_as_they_can(sites, count, overlap):
+    settings = product_bases((3,) * sites)
+    assert len(set(settings.names)) == count
+    assert {"0" * sites, "1" * sites} <= set(settings.names)
+    assert max((a == b).sum() for a, b in combinations(settings.rows, 2)) == overlap
+
+
+@pytest.mark.parametrize("dims", [(3,), (3, 3), (2, 2, 2)])
+@pytest.mark.parametrize("family", DefaultRecipe.model_fields["families"].default)
+def test_every_family_gives_states(family, dims):
+    states = random_states(family, dims, 12, np.random.default_rng(0))
+    assert np.allclose(states, states.conj().mT)
+    assert np.einsum("bii->b", states) == pytest.approx(np.ones(12))
+    assert np.linalg.eigvalsh(states).min() > -1e-12
+
+
+def test_the_protocol_fills_twenty_bins_of_entropy_equally():
+    shares = qcore.entropy(random_states("haar", (3, 3), 200, np.random.default_rng(0))) / np.log(9)
+    assert np.histogram(shares, 20, (0, 1))[0].tolist() == [10] * 20
+
+
+def test_accuracy_and_coverage_on_fresh_states(model):
+    states = random_states("haar", (3, 3), 600, np.random.default_rng(5))
+    counts = [sampled(rho, seed=seed) for seed, rho in enumerate(states)]
+    loaded = qcore_learning.load(model, DefaultRecipe(dims=(3, 3)))
+    table = torch.tensor(np.array([each.values for each in counts]) / 1000).float()
+    values, margins, strangeness = np.array(loaded.recipe.read(loaded.network, table, torch.full((600,), 1000.0))).T
+    errors = abs(values - scipy.stats.entropy(np.linalg.eigvalsh(states).clip(0), axis=1))
+    assert np.quantile(errors, 0.9) < 0.17  # the paper has 0.27 without shot noise
+    assert np.mean((errors < margins) & (strangeness < 1)) > 0.92
+    middle = np.argsort(values)[300]
+    found = entropy(counts[middle], model=model)
+    assert (found.value, found.high - found.value) == pytest.approx((values[middle], margins[middle]), abs=2e-3)
+
+
+@pytest.mark.parametrize("name", ["ghz", "graph"])
+def test_a_job_measures_only_the_chosen_settings(model, name):
+    job = {"state": {"name": name, "size": 2, "dim": 3}, "seed": 0, "backends": {"qudit": {"white_noise": 0.2}}}
+    [result] = qcore.run(job | {"estimators": {"cnn": {"model": model}}}, estimator="cnn")
+    found, truth = result.quantities["entropy"], scipy.stats.entropy([0.8 + 0.2 / 9] + [0.2 / 9] * 8)
+    assert found.low < truth < found.high
+    assert found.value == pytest.approx(truth, abs=0.25)
+    assert qcore.quote(job, estimator="cnn")[0].settings == 9
+
+
+def test_a_count_file_in_any_order_and_with_more_settings(model, cli, tmp_path):
+    counts = sampled(np.diag(np.arange(9) / 36), settings=qcore.Settings.complete((3, 3)))
+    cells = np.ndenumerate(counts.values)
+    lines = [f"{counts.settings.names[r]},{counts.settings.outcome_names[k]},{count:.0f}" for (r, k), count in cells]
+    (tmp_path / "counts.csv").write_text("\n".join(["setting,outcome,count", *reversed(lines)]))
+    done = cli("fit", tmp_path / "counts.csv", "--estimator", "cnn", "--option", f"model={model}", "--json")
+    value = done.json["results"][0]["quantities"]["entropy"]["value"]
+    assert value == pytest.approx(entropy(counts, model=model).value)
+    assert value == pytest.approx(scipy.stats.entropy(np.arange(9)), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("counts", "message"),
+    [
+        (qcore.Counts(PAIR, 1000 * np.eye(9)), "unlike the training data"),  # no state is sharp in every basis
+        (sampled(np.eye(9) / 9, 20), "trained on 100 shots"),
+        (sampled(np.eye(9) / 9, [500] + [5000] * 8), "unequal shots"),
+    ],
+)
+def test_unfamiliar_counts_get_a_warning_and_no_interval(model, counts, message):
+    result = qcore.fit(counts, "cnn", model=model)
+    assert message in " ".join(result.warnings)
+    assert result.quantities["entropy"].low is None
+    assert 0 <= result.quantities["entropy"].value <= np.log(9)
+
+
+def test_a_calibration_undoes_readout_errors(model):
+    confusions = (np.array([[90, 10, 0], [5, 90, 5], [0, 20, 80]]), np.array([[100, 0, 0], [15, 85, 0], [5, 5, 90]]))
+    rho = random_states("haar", (3, 3), 20, np.random.default_rng(0))
+    rho = rho[qcore.entropy(rho).argsort()[3]]
+    blurred = replace(sampled(rho), calibration=confusions).measured
+    found = entropy(qcore.Counts(PAIR, sampled(rho, 10**5, blurred).values, calibration=confusions), model=model)
+    assert found.value == pytest.approx(qcore.entropy(rho), abs=0.1)
+    assert found.raw > found.value + 0.3
+    assert found.low is None
+
+
+@pytest.mark.parametrize(("dim", "size", "shots"), [(2, 2, "exact"), (5, 1, 1000)])
+def test_first_use_trains_once_for_other_primes_and_renyi_2(hasty, capsys, dim, size, shots):
+    job = {"state": {"name": "plus", "size": size, "dim": dim}, "backends": {"qudit": {"white_noise": 0.4}}}
+    job |= {"shots": shots, "seed": 0, "estimators": {"cnn": {"quantity": "renyi2"}}}
+    first, second = (qcore.run(job, estimator="cnn")[0].quantities["renyi2"] for _ in range(2))
+    assert first == second
+    assert first.value == pytest.approx(-np.log(0.36 + 0.64 / dim**size), abs=0.1)
+    assert capsys.readouterr().err.count("Training a cnn model") == 1
+
+
+def test_the_published_network_trains_from_the_command_line(cli, tmp_path):
+    path = tmp_path / "published.safetensors"
+    assert cli("train", "cnn", "dims=3,3", "network=published", "bases=12", "effort=0.15", "--out", path).code == 0
+    assert len(qcore_learning.load(path, PublishedRecipe(dims=(3, 3))).recipe.settings) == 12
+    states, settings = random_states("haar", (3, 3), 20, np.random.default_rng(1)), product_bases((3, 3), 12)
+    found = [entropy(sampled(rho, 10**5, settings), network="published", model=path) for rho in states]
+    assert np.mean(abs([each.value for each in found] - qcore.entropy(states))) < 0.2  # a constant has 0.55
+    assert found[0].low is None
+
+
+@pytest.mark.parametrize(
+    ("counts", "options", "message"),
+    [
+        (qcore.Counts.from_dict({"00": {"00": 5}}, dims=(4, 4)), {}, "one prime dimension"),
+        (qcore.Counts.from_dict({"00": {"00": 5}}, dims=(3, 3)), {}, "from 2 to 128 settings"),
+        (qcore.Counts.from_dict({"X0": {"00": 5}}, dims=(3, 3)), {}, "only the standard bases"),
+        (replace(sampled(np.eye(9) / 9), kind="poisson"), {}, "all outcomes"),
+        (sampled(np.eye(9) / 9), {"bases": 16}, "lack the settings"),
+        (sampled(np.eye(9) / 9), {"bases": 17}, "from 2 to 16"),
+    ],
+)
+def test_counts_that_it_cannot_read_are_refused(counts, options, message):
+    with pytest.raises(qcore.InputError, match=message):
+        qcore.fit(counts, "cnn", **options)
+
+
+@pytest.mark.parametrize(
+    ("size", "options", "message"),
+    [(3, {}, "trained for dims"), (2, {"quantity": "renyi2"}, "trained for quantity"), (6, {}, "up to 256 levels")],
+)
+def test_a_model_for_something_else_is_refused_before_a_shot_is_spent(model, size, options, message):
+    job = {"state": {"name": "ghz", "size": size, "dim": 3}, "estimators": {"cnn": {"model": model, **options}}}
+    with pytest.raises(qcore.InputError, match=message):
+        qcore.quote(job, estimator="cnn")
