@@ -68,9 +68,20 @@ def test_solutions_agree_with_scipy(name):
         ({"y": "1", "rest": "y*rest"}, [0, 0], (-1, 5), lambda t: t + 1),
         ({"y": "-sqrt(y)"}, [1], (0, 1.99), lambda t: (1 - t / 2) ** 2),
         ({"y": "sign(x)", "x": "1"}, [0, 0], (0, 2), lambda t: t),
+        ({"x": "v", "v": "-x - sign(v)/10"}, [1, 0], (0, 3), lambda t: 0.1 + 0.9 * np.cos(t)),
         ({"y": "exp(100*(t - y))"}, [0], (0, 2), lambda t: t),
     ],
-    ids=["nanoseconds", "years", "switch", "pulse", "at rest", "draining", "kink at the start", "saturating"],
+    ids=[
+        "nanoseconds",
+        "years",
+        "switch",
+        "pulse",
+        "at rest",
+        "draining",
+        "kink at the start",
+        "dry friction",
+        "saturating",
+    ],
 )
 def test_units_and_sudden_changes_do_not_matter(equations, initial, span, exact):
     t = np.linspace(*span, 41)

@@ -24,12 +24,17 @@ class MacAnsatz(qcore.Options):
     @property
     def circuit(self) -> qcore.Circuit:
         """The circuit, with its parameters ordered by layer and then by qubit."""
-        sites = tuple(range(len(self.dims)))
-        fixed = [qcore.Gate("h", (0,)), *_sign_on_ones(sites)]
-        gates: list[qcore.Gate] = []
-        for layer in range(self.layers):
-            gates += [qcore.Gate("ry", (site,), qcore.Parameter(f"theta{layer}_{site}")) for site in sites] + fixed
-        return qcore.Circuit(self.dims, tuple(gates))
+        return node_circuit(len(self.dims), self.layers)
+
+
+def node_circuit(qubits: int, layers: int) -> qcore.Circuit:
+    """Return the circuit of one QNode."""
+    sites = tuple(range(qubits))
+    fixed = [qcore.Gate("h", (0,)), *_sign_on_ones(sites)]
+    gates: list[qcore.Gate] = []
+    for layer in range(layers):
+        gates += [qcore.Gate("ry", (site,), qcore.Parameter(f"theta{layer}_{site}")) for site in sites] + fixed
+    return qcore.Circuit((2,) * qubits, tuple(gates))
 
 
 def _sign_on_ones(sites: tuple[int, ...]) -> list[qcore.Gate]:

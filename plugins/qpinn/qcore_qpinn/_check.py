@@ -1,5 +1,7 @@
 """Checks of a trained model on points that training never saw."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from qcore_qpinn._loss import collocation_count
@@ -62,18 +64,26 @@ def linear_response(model: Model, system: System, free: np.ndarray) -> tuple[np.
     return t, stacked[..., 0], stacked[..., 1:]
 
 
-def estimated_error(model: Model, system: System) -> float:
-    """Return the largest estimated error of any variable at any time, relative to that variable's size."""
-    t, error, _ = linear_response(model, system, np.zeros(len(system.names), bool))
-    return relative(error, model, t)
+class Checked(NamedTuple):
+    """A model, the system that it solves, and its estimated error (times, variables) at the times `t`."""
+
+    model: Model
+    system: System
+    t: np.ndarray
+    error: np.ndarray
+
+    @property
+    def relative_error(self) -> float:
+        """The largest error of any variable at any time, relative to that variable's peak."""
+        # Training has checked the scales. They stand in for the peak of a variable that stays at or near zero.
+        peaks = np.maximum(np.abs(self.model.at(self.t)[0]).max(axis=0), 1e-3 * self.model.scales.max(axis=0))
+        worst = float(np.max(np.abs(self.error) / peaks))
+        return worst if np.isfinite(worst) else np.inf
 
 
-def relative(error: np.ndarray, model: Model, t: np.ndarray) -> float:
-    """Return the largest entry of `error` (times, variables), each relative to its variable's peak."""
-    # Training has checked the scales. They stand in for the peak of a variable that stays at or near zero.
-    sizes = np.maximum(np.abs(model.at(t)[0]).max(axis=0), 1e-3 * model.scales.max(axis=0))
-    worst = float(np.max(np.abs(error) / sizes))
-    return worst if np.isfinite(worst) else np.inf
+def checked(model: Model, system: System) -> Checked:
+    """Estimate the model's error."""
+    return Checked(model, system, *linear_response(model, system, np.zeros(len(system.names), bool))[:2])
 
 
 def _jumps(model: Model) -> np.ndarray:

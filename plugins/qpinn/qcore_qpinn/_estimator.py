@@ -1,12 +1,12 @@
 """The `qpinn-mac` estimator: runs a solve, judges it, and writes it down as an `Estimate`."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 import qcore
-from qcore_qpinn._check import linear_response, relative
+from qcore_qpinn._check import Checked
 from qcore_qpinn._constants import Fit
 from qcore_qpinn._errors import SolveError
 from qcore_qpinn._loss import collocation_count
@@ -20,6 +20,8 @@ from qcore_qpinn._system import Points, System
 from qcore_qpinn._table import Ode
 
 _MAX_JACOBIAN = 2**25  # elements, where all layers are trained
+_ONE_NETWORK = "The network has not found the solution. Use larger hidden layers, or leave single_network off."
+_UNSTABLE = "The equation amplifies small errors, as in chaos or near a pole. Shorten the span."
 
 
 @dataclass(frozen=True)
@@ -53,52 +55,48 @@ class QpinnMac:
 
             try:
                 solver = Solver(problem, nodes, options, context.rng("networks"), record)
-                estimate = self._checked(problem, solver, nodes)
+                estimate = self._judged(problem, solver, nodes)
             except SolveError as error:
                 estimate = qcore.Estimate(status="failed", warnings=(f"The solve failed. {error}",))
         return estimate.extended(arrays={"history": np.array(losses)}, metadata={"shots": nodes.shots_taken})
 
-    def _checked(self, problem: Ode, solver: Solver, nodes: QNodes) -> qcore.Estimate:
-        trained, system = solver.solve()
-        t, error, _ = linear_response(trained, system, np.zeros(len(system.names), bool))
-        advice = (
-            "The network has not found the solution. Use larger hidden layers, or leave single_network off."
-            if self.options.single_network
-            else "The equation amplifies small errors, as in chaos or near a pole. Shorten the span."
-        )
-        self._limit(error, trained, t, advice)
+    def _judged(self, problem: Ode, solver: Solver, nodes: QNodes) -> qcore.Estimate:
+        solved = trained, system, t, error = solver.solve()
+        self._require(solved, _ONE_NETWORK if self.options.single_network else _UNSTABLE)
         figures, warnings = _agreement(problem, trained, system, problem.points) if problem.points else ({}, [])
 
         # The networks have absorbed the noise of the reading that they were trained on; only a new one is unbiased.
         fresh = nodes.read(afresh=True)
         model = replace(trained, observable=fresh.series)
-        y, rate, _ = model.at(t)
-        error = error + y - trained.at(t)[0]
-        self._limit(error, trained, t, "<O> changed between its two readings. Raise final_shots, or check for drift.")
-        defect = np.abs(rate - system.rates(t, y))
-        about: dict[str, Any] = {"variables": system.names, "span": system.span, "windows": len(model.weights)}
+        final = Checked(model, system, t, error + model.at(t)[0] - trained.at(t)[0])
+        size = self._require(final, "<O> changed between its two readings. Raise final_shots, or check for drift.")
         estimate = qcore.Estimate(
             arrays=model_arrays(model, fresh.covariance + solver.covariance) | {"model/angles": nodes.angles},
-            quantities={
-                "error": qcore.Quantity(relative(error, trained, t)),
-                "residual": qcore.Quantity(_mean_residual(model, t, defect, rate)),
-                **figures,
+            quantities={"error": qcore.Quantity(size), "residual": qcore.Quantity(_residual(final)), **figures},
+            metadata={
+                "variables": system.names,
+                "span": system.span,
+                "windows": len(model.weights),
+                "coupling": model.coupling,
+                "hidden": model.network.hidden,
             },
-            metadata=about | {"coupling": model.coupling, "hidden": model.network.hidden},
             warnings=tuple(warnings),
         )
         return estimate.extended(arrays=_curves(Solution(estimate), system, problem.points))
 
-    def _limit(self, error: np.ndarray, model: Model, t: np.ndarray, advice: str) -> None:
-        if (size := relative(error, model, t)) > self.options.max_error:
-            raise SolveError(
-                f"The estimated relative error is {size:.2g}, above max_error = {self.options.max_error:g}. {advice}"
-            )
+    def _require(self, result: Checked, advice: str) -> float:
+        """Return the result's relative error, or fail if it is too large."""
+        if (size := result.relative_error) > (limit := self.options.max_error):
+            raise SolveError(f"The estimated relative error is {size:.2g}, above max_error = {limit:g}. {advice}")
+        return size
 
 
-def _mean_residual(model: Model, t: np.ndarray, defect: np.ndarray, rate: np.ndarray) -> float:
+def _residual(result: Checked) -> float:
     """Return the largest ∫|dy/dt - f| dt of any variable, relative to its size plus the distance that it travels."""
-    wrong, travelled = (np.trapezoid(np.nan_to_num(np.abs(part)), t, axis=0) for part in (defect, rate))
+    model, system, t, _ = result
+    y, rate, _ = model.at(t)
+    defect = np.nan_to_num(rate - system.rates(t, y))
+    wrong, travelled = (np.trapezoid(np.abs(part), t, axis=0) for part in (defect, rate))
     return float(np.max(wrong / (travelled + model.scales.max(axis=0))))
 
 

@@ -78,7 +78,7 @@ class Loss:
         self._targets = np.nan_to_num(targets)
         self._b = ~np.isnan(targets) / self._scales
         self._b[:, count + 2 :] *= trust
-        by_state = system.derivatives(model.edges[:-1], starts, model.scales)[0]
+        by_state = system.derivatives(model.edges[:-1], starts + 1e-4 * model.scales, model.scales)[0]  # off any kink
         self._a = np.zeros_like(targets)
         self._a[:, :count] = response_times(self._widths[:, 0], by_state)[:, None] / self._scales / np.sqrt(count)
 

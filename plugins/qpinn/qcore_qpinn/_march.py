@@ -9,7 +9,7 @@ from qcore_qpinn._check import check_times, inspect
 from qcore_qpinn._errors import SolveError
 from qcore_qpinn._loss import Loss
 from qcore_qpinn._model import Model
-from qcore_qpinn._scales import TINY, expected_sizes, first_width, forced_sizes, initial_peaks
+from qcore_qpinn._scales import TINY, direct_sizes, expected_sizes, first_width, forced_sizes, initial_peaks
 from qcore_qpinn._system import System
 from qcore_qpinn._training import train
 
@@ -31,6 +31,11 @@ class March:
     def __call__(self, system: System) -> Model:
         """Return a model of the system's whole span, or raise `SolveError`."""
         peaks, forced = initial_peaks(system), forced_sizes(system)
+        start, width = system.span[0], first_width(system)
+        sliver = np.array([start, start + max(1e-6 * width, 1e-12 * abs(start))])
+        if not np.all(peaks + forced) and not self._window(system, sliver, self.floor * (peaks + forced)):
+            # A kink at the start looks the same at every magnification, so relative accuracy cannot be had there.
+            forced = np.where(peaks + forced, forced, direct_sizes(system, start, start + width))
         while True:
             model = self._cover(system, np.maximum(peaks, forced))
             reached = np.abs(model.at(check_times(model))[0]).max(axis=0)
@@ -47,7 +52,8 @@ class March:
                 raise SolveError(_obstacle(system, now, windows))
             if len(windows) == self.max_windows:
                 raise SolveError(
-                    f"{len(windows)} windows reached only t = {now:.6g} of {end:.6g}. Shorten the span or raise max_windows."
+                    f"{len(windows)} windows reached only t = {now:.6g} of {end:.6g}. "
+                    "Shorten the span or raise max_windows."
                 )
             until = end if now + 1.1 * width > end else now + width
             if window := self._window(system, np.array([now, until]), self.floor * peaks):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 import qcore
-from qcore_qpinn._ansatz import MacAnsatz
+from qcore_qpinn._ansatz import node_circuit
 from qcore_qpinn._options import Options
 
 _TIMES = 12  # <O>(t) is smooth, and this many readings fix it to about 1e-10
@@ -40,7 +40,7 @@ class QNodes:
 
     def __init__(self, nodes: int, options: Options, backend: qcore.Backend, context: qcore.Context) -> None:
         self._options, self._backend, self._shots = options, backend, context.shots
-        self._circuit = MacAnsatz(dims=(2,) * options.qubits, layers=options.layers).circuit
+        self._circuit = node_circuit(options.qubits, options.layers)
         self._values = options.qubits - 2.0 * np.bitwise_count(np.arange(2**options.qubits))
         self._times = chebyshev.chebpts1(_terms(options))
         self.shots_taken = 0

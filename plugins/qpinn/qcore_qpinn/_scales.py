@@ -21,7 +21,12 @@ def first_width(system: System) -> float:
 
 def expected_sizes(system: System, start: float, end: float) -> np.ndarray:
     """Guess how large each variable gets between two times, when the state at the first is `system.initial`."""
-    return np.maximum(np.maximum(*_reach(system, start, end)), TINY)
+    return np.asarray(np.max(_reach(system, start, end), axis=0, initial=TINY))
+
+
+def direct_sizes(system: System, start: float, end: float) -> np.ndarray:
+    """Guess the sizes from the rates alone, whose derivatives mean nothing at a kink."""
+    return _reach(system, start, end)[0]
 
 
 def initial_peaks(system: System) -> np.ndarray:
@@ -29,7 +34,8 @@ def initial_peaks(system: System) -> np.ndarray:
     start = system.span[0]
     near, far = _reach(system, start, start + first_width(system))
     # Far down a chain of variables, values start out smaller than anyone cares to know.
-    return np.where((near == 0) & (far > 0), near.min(where=near > 0, initial=np.inf), np.abs(system.initial))
+    least = float(near.min(where=near > 0, initial=np.inf))
+    return np.asarray(np.where((near == 0) & (far > 0), least, np.abs(system.initial)))
 
 
 def forced_sizes(system: System) -> np.ndarray:
@@ -56,6 +62,7 @@ def _reach(system: System, start: float, end: float) -> tuple[np.ndarray, np.nda
 
 
 def _linearised(system: System, time: float) -> np.ndarray:
-    """Return the rates' derivatives by the state, at the system's initial state."""
+    """Return the rates' derivatives by the state, at the system's initial state or, if that is a kink, beside it."""
     sizes = np.where(system.initial == 0, 1e-6, np.abs(system.initial))
-    return np.asarray(system.derivatives(np.array([time]), system.initial[None], sizes)[0][0])
+    here, beside = system.derivatives(np.full(2, time), system.initial + np.outer([0, 1e-4], sizes), sizes)[0]
+    return np.where(np.abs(here) > 10 * np.abs(beside), beside, here)

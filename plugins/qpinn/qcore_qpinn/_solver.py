@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qcore_qpinn._check import estimated_error, inspect
+from qcore_qpinn._check import Checked, checked, inspect
 from qcore_qpinn._constants import Fit, edges_for, refine, sketch
 from qcore_qpinn._errors import SolveError
 from qcore_qpinn._loss import Loss
@@ -37,21 +37,22 @@ class Solver:
         self._few_points = points and points.thinned(512)  # enough for the loss; the final fit uses them all
         self._record = record
 
-    def solve(self) -> tuple[Model, System]:
-        """Return the trained model and the system that it solves, unknowns filled in, or raise `SolveError`."""
+    def solve(self) -> Checked:
+        """Return the trained model, with the system's unknowns filled in, or raise `SolveError`."""
         model = self._train_angles()
         if self._options.single_network:
-            return self._single_network(model)
+            return checked(*self._single_network(model))
         system, tolerance = self._system, self._options.tolerance
         march = March(model, self._rng, self._record, tolerance, self._options.max_windows)
         if self._points and (self._free.any() or system.constants.size):
             system = self._fit_unknowns(march, self._points)
-        solved = march(system)
-        if estimated_error(solved, system) > 1e4 * tolerance:
+        solved = checked(march(system), system)
+        if solved.relative_error > 1e4 * tolerance:
             # The equation amplifies errors, or regrows from values that were too small to follow closely.
+            careful = replace(march, tolerance=max(tolerance / 100, 1e-12), floor=1e-30)
             with suppress(SolveError):  # the first result then stands, to be judged by its error
-                solved = replace(march, tolerance=max(tolerance / 100, 1e-12), floor=1e-30)(system)
-        return solved, system
+                solved = checked(careful(system), system)
+        return solved
 
     def _train_angles(self) -> Model:
         """Train angles and weights together on a first model, then fix the angles and read <O> precisely."""

@@ -58,8 +58,10 @@ class OdeTable(qcore.Options):
         """Name the entries of a plain list, and mark those that are to be fitted."""
         if isinstance(values, list | tuple | np.ndarray):
             equations = info.data.get("equations")
-            named = isinstance(equations, dict) and len(equations) == len(values)
-            values = dict(zip(equations if named else (f"y{k}" for k in range(len(values))), values, strict=True))
+            names = list(equations) if isinstance(equations, dict) else [f"y{k}" for k in range(len(values))]
+            if len(names) != len(values):
+                raise qcore.InputError(f"There are {len(values)} values for {len(names)} equations. Give one for each.")
+            values = dict(zip(names, values, strict=True))
         if not isinstance(values, Mapping):
             return values
         return {
