@@ -55,7 +55,8 @@ def random_circuit(rng, *, free=0):
     factor = rng.normal(size=(size, 2 * rng.choice([1, 2, size]))).view(complex)
     factor /= np.linalg.norm(factor)
     initial = [None, None, factor[:, 0] / np.linalg.norm(factor[:, 0]), factor @ factor.conj().T][rng.integers(4)]
-    return qcore.Circuit(dims, tuple(gates), initial)
+    prepared = rng.choice([None, rng.integers(3), rng.integers(25) if size <= 32 else None])
+    return qcore.Circuit(dims, tuple(gates), initial, prepared if size <= 32 or not free else None)
 
 
 def random_noise(rng, dims):
@@ -128,12 +129,15 @@ def cirq_probabilities(request, options, row):
         return cirq.MatrixGate(matrix, qid_shape=[circuit.dims[s] for s in places]).on(*(qids[s] for s in places))
 
     steps = [unitary(t[k], [s]) for t, k, s in zip(request.preparations, request.inputs[row], sites, strict=False)]
-    for gate in circuit.gates:
+    head = circuit.gates[: circuit.prepared]
+    for gate in (*head, None, *circuit.gates[len(head) :]):
+        if gate is None:
+            steps += cirq_noise(options, qids, range(len(qids)))
+            continue
         matrix = circuit.matrix(gate)
         steps.append(unitary(matrix if gate.angle is None else expm(-0.5j * gate.angle * matrix), gate.sites))
         for table in options.get("gate_noise", []):
             steps += cirq_noise(table, qids, gate.sites) if gate.name in table.get("gates", [gate.name]) else []
-    steps += cirq_noise(options, qids, range(len(qids)))
     steps += [unitary(t[k], [s]) for t, k, s in zip(request.rotations, request.bases[row], sites, strict=True)]
 
     rho = qcore.density_matrix(np.eye(size)[0] if circuit.initial is None else circuit.initial).copy()

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import qcore
-from qcore_qudit._evolution import Evolution, simulated_sites
+from qcore_qudit._evolution import Evolution
 from qcore_qudit._measurement import Measurement
-from qcore_qudit._noise import Model, noisy_circuit, readout_matrices
+from qcore_qudit._model import Model, modelled
+from qcore_qudit._noise import readout_matrices
 from qcore_qudit._options import Qudit
 
 BATCH = 2**17  # numbers in a batch of states: enough to hide Python's overhead, and few enough for the cache
@@ -30,10 +31,9 @@ class _Batch(NamedTuple):
 class Simulator:
     def __init__(self, options: Qudit) -> None:
         self._options = options
-        misreads = any(matrix != 0 for matrix in np.ravel(np.array(options.readout, object)))
         self.capabilities = qcore.Capabilities(
             paid=False,
-            noisy=misreads or any(table.disturbs for table in (options, *options.gate_noise)),
+            noisy=options.noisy,
             exact=True,
             gradients=True,
             initial_states=True,
@@ -44,7 +44,8 @@ class Simulator:
 
     def compile(self, request: qcore.Request) -> dict[str, Any]:
         """Refuse now what could not be simulated later, when other backends may have spent shots."""
-        simulated_sites(request.circuit, request.sites, noisy_circuit(request.circuit, request.sites, self._options))
+        modelled(request.circuit, request.sites, self._options, inputs=bool(request.preparations))
+        readout_matrices(self._options, request.circuit.dims, request.sites)
         return {"layout": list(request.sites)}
 
     def run(self, request: qcore.Request) -> qcore.Counts:
@@ -84,11 +85,11 @@ class _Experiment:
         self, options: Qudit, circuit: qcore.Circuit, sites: tuple[int, ...], inputs: bool, calibration: bool
     ) -> None:
         if calibration:
-            self._model = Model([], 0, [None] * len(sites), readout_matrices(options, circuit.dims, sites))
-            circuit = qcore.Circuit(circuit.dims)
+            self._model = Model(qcore.Circuit(circuit.dims), sites, [], 0, {})
         else:
-            self._model = noisy_circuit(circuit, sites, options)
-        self.evolution = Evolution(circuit, sites, self._model, inputs=inputs)
+            self._model = modelled(circuit, sites, options, inputs=inputs)
+        self._confusions = readout_matrices(options, circuit.dims, sites)
+        self.evolution = Evolution(self._model, inputs=inputs)
         self._latest: tuple[list[bytes], Measurement] | None = None
 
     def batches(self, request: qcore.Request, states: qcore.Indices, state: qcore.Indices) -> Iterator[_Batch]:
@@ -107,12 +108,13 @@ class _Experiment:
 
     def measure(self, batch: _Batch, tensors: qcore.Complex) -> qcore.Real:
         states = self.evolution.form.read(tensors, diagonal=batch.measurement.diagonal)
-        return batch.measurement.probabilities(states)[batch.state if len(states) > 1 else 0, batch.setting]
+        grid = batch.measurement.probabilities(states)
+        return np.asarray(grid[batch.state if len(grid) > 1 else 0, batch.setting])
 
     def _measurement(self, request: qcore.Request, bases: qcore.Indices) -> Measurement:
         key, latest = [table.tobytes() for table in (bases, *request.rotations)], self._latest
         if latest is None or latest[0] != key:
-            self._latest = latest = key, Measurement(request, bases, self._model)
+            self._latest = latest = key, Measurement(request, bases, self._model, self._confusions)
         return latest[1]
 
 

@@ -6,38 +6,26 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 import qcore
-from qcore_qudit._forms import Density, Factor
+from qcore_qudit._forms import Density, Factor, whitened
 from qcore_qudit._fusion import Free, Step, fuse
-from qcore_qudit._noise import Model
+from qcore_qudit._model import Model
 from qcore_qudit._place import Place
 
 TAPE = 2**23  # amplitudes kept for a gradient; past this, stretches of the circuit are run again instead
 
 
-def simulated_sites(circuit: qcore.Circuit, sites: Sequence[int], model: Model) -> list[int]:
-    """Return the sites that the state must hold, or refuse a state that is too large."""
-    reached = {*sites, *(site for operation in model.operations for site in operation.sites)}
-    kept = sorted(reached) if circuit.initial is None else list(range(len(circuit.dims)))
-    noisy = any(operation.channel for operation in model.operations)
-    mixed = noisy or (circuit.initial is not None and circuit.initial.ndim == 2)
-    remedy = f"{len(kept)} sites can affect the measured ones. Use a smaller circuit"
-    remedy += ", or noise that acts on single sites after it, which needs no density matrix." if noisy else "."
-    qcore.check_limit("amplitudes to simulate", math.prod(circuit.dims_of(kept)) ** (1 + mixed), remedy)
-    return kept
-
-
 class Evolution:
-    """A circuit made ready to run. What precedes its first parameter is run once, unless it is given inputs."""
+    """A model made ready to run. What precedes its first parameter is run once, unless it is given inputs."""
 
-    def __init__(self, circuit: qcore.Circuit, sites: Sequence[int], model: Model, *, inputs: bool) -> None:
-        kept = simulated_sites(circuit, sites, model)
-        axis = {site: k for k, site in enumerate(kept)}
+    def __init__(self, model: Model, *, inputs: bool = False) -> None:
+        circuit, axis = model.circuit, {site: k for k, site in enumerate(model.kept)}
         operations = [op._replace(sites=tuple(axis[site] for site in op.sites)) for op in model.operations]
-        self._density, self._measured = any(op.channel for op in operations), [axis[site] for site in sites]
-        self.form = (Density if self._density else Factor)(circuit.dims_of(kept), self._measured, circuit.initial)
+        initial = circuit.initial if model.source is None else _final_state(model.source)
+        self._density, self._measured = model.needs_density, [axis[site] for site in model.sites]
+        self.form = (Density if self._density else Factor)(circuit.dims_of(model.kept), self._measured, initial)
         steps, self._families = fuse(operations, self.form.shape, circuit.parameters, density=self._density)
         first = 0 if inputs else next((k for k, step in enumerate(steps) if isinstance(step, Free)), len(steps))
-        self._start, self._steps = _run(steps[:first], [], self.form.start()), steps[first:]
+        self.start, self._steps = _run(steps[:first], [], self.form.start()), steps[first:]
         self.entries = self.form.size + sum(family.entries for family in self._families)
         """About how many numbers one row takes."""
 
@@ -79,12 +67,22 @@ class Evolution:
         return final, pull_back
 
     def _prepare(self, request: qcore.Request, rows: qcore.Indices) -> qcore.Complex:
-        tensors, shape = self._start, self.form.shape
+        tensors, shape = self.start, self.form.shape
         if request.preparations and not request.calibration:
             for site, table, picks in zip(self._measured, request.preparations, request.inputs[rows].T, strict=True):
                 mirror = Place(shape, [2 * site + 1]) if self._density else None
                 tensors = _turn(Place(shape, [2 * site if self._density else site]), mirror, table[picks], tensors)
         return tensors
+
+
+def _final_state(model: Model) -> qcore.Complex:
+    """Return the density matrix of a model that has no parameters."""
+    evolution, dims = Evolution(model), model.circuit.dims_of(model.sites)
+    rho = whitened(evolution.form.read(evolution.start, diagonal=False), model.white_noise).reshape(1, -1)
+    for k, site in enumerate(model.sites):
+        if site in model.channels:
+            rho = Place(dims + dims, (k, k + len(dims))).apply(model.channels[site][None], rho)
+    return np.asarray(rho.reshape(math.prod(dims), -1))
 
 
 def _turn(place: Place, mirror: Place | None, unitaries: qcore.Complex, tensors: qcore.Complex) -> qcore.Complex:

@@ -76,6 +76,12 @@ class Density(_Form):
         return self._scatter(matrices[..., None, None] * np.eye(self._others, dtype=complex))
 
 
+def whitened(states: qcore.Array, share: float) -> qcore.Array:
+    """Mix white noise into an answer of `read`."""
+    levels = states.shape[1]
+    return (1 - share) * states + share / levels * (1 if states.ndim == 2 else np.eye(levels)) if share else states
+
+
 def _factor(state: qcore.Complex) -> qcore.Complex:
     if state.ndim == 1:
         return state[:, None]

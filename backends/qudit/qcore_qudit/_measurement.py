@@ -3,7 +3,8 @@
 import numpy as np
 
 import qcore
-from qcore_qudit._noise import Model
+from qcore_qudit._forms import whitened
+from qcore_qudit._model import Model
 from qcore_qudit._place import Place
 
 
@@ -13,11 +14,13 @@ class Measurement:
     One setting of diagonal effects needs only the diagonal of the state, which lets it take far larger systems.
     """
 
-    def __init__(self, request: qcore.Request, bases: qcore.Indices, model: Model) -> None:
+    def __init__(
+        self, request: qcore.Request, bases: qcore.Indices, model: Model, confusions: list[qcore.Real]
+    ) -> None:
         dims, self.settings, self._white = request.dims, len(bases), model.white_noise
         ideal = request.settings.effects[len(request.preparations) :]
         effects = []
-        for table, channel, confusion in zip(ideal, model.channels, model.confusions, strict=True):
+        for table, channel, confusion in zip(ideal, map(model.channels.get, model.sites), confusions, strict=True):
             flat = confusion.T @ table.reshape(*table.shape[:2], -1)
             effects.append((flat if channel is None else flat @ channel.conj()).reshape(table.shape))
         first = [table[basis] for table, basis in zip(effects, bases[0], strict=True)]
@@ -32,9 +35,7 @@ class Measurement:
 
     def probabilities(self, states: qcore.Array) -> qcore.Real:
         """Return shape (batch, bases, outcomes), from density matrices or, if `diagonal`, their diagonals."""
-        if self._white:
-            levels = states.shape[1]
-            states = (1 - self._white) * states + self._white / levels * (1 if self.diagonal else np.eye(levels))
+        states = whitened(states, self._white)
         if not self.diagonal:
             return np.asarray(self._born.probabilities(states))
         for place, mixer in self._mixers:

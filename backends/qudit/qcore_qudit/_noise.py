@@ -1,8 +1,8 @@
-"""A circuit and its noise, as one list of operations."""
+"""The operations that a table of noise stands for."""
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,45 +23,9 @@ class Operation(NamedTuple):
     channel: bool = False
 
 
-class Model(NamedTuple):
-    """What happens to the measured sites, in order.
-
-    The last three act on the measurement instead of the state, so that a pure state stays a vector.
-    """
-
-    operations: list[Operation]
-    white_noise: float
-    channels: list[qcore.Complex | None]
-    confusions: list[qcore.Real]
-
-
-def noisy_circuit(circuit: qcore.Circuit, sites: Sequence[int], options: Qudit) -> Model:
-    """Return the model of a measurement of `sites`, without the operations that cannot reach them."""
-    dims, everywhere = circuit.dims, tuple(range(len(circuit.dims)))
-
-    @cache
-    def after(name: str, places: tuple[int, ...]) -> list[Operation]:
-        tables = (table for table in options.gate_noise if name in table.gates or not table.gates)
-        return [operation for table in tables for operation in _gate_noise(table, dims, places)]
-
-    operations: list[Operation] = []
-    for gate in circuit.gates:
-        if isinstance(gate.angle, qcore.Parameter):
-            operations.append(Operation(gate.sites, circuit.matrix(gate), gate.angle))
-        else:
-            operations.append(Operation(gate.sites, circuit.unitary(gate)))
-        operations += after(gate.name, gate.sites)
-    operations += _joint(options, dims, everywhere)
-    last = {operation.sites[0]: operation.matrix for operation in _local(options, dims, everywhere)}
-    confusions = readout_matrices(options, dims, sites)
-    return Model(_reaching(operations, sites), options.white_noise, [last.get(site) for site in sites], confusions)
-
-
 def readout_matrices(options: Qudit, dims: Sequence[int], sites: Sequence[int]) -> list[qcore.Real]:
     """Return the probability of (level prepared, level read) for each of `sites`."""
-    given: Any = options.readout
-    one_matrix = isinstance(given, list) and all(np.ndim(row) == 1 for row in given) and given
-    entries = [given] * len(dims) if one_matrix else _by_site(given, "readout", dims)
+    entries = _by_site(options.readout, "readout", dims)
     matrices = []
     for site in sites:
         dim, entry = dims[site], np.asarray(entries[site], float)
@@ -79,28 +43,20 @@ def _by_site(value: Any, key: str, dims: Sequence[int]) -> list[Any]:
     return value if isinstance(value, list) else [value] * len(dims)
 
 
-def _reaching(operations: Sequence[Operation], sites: Sequence[int]) -> list[Operation]:
-    reached, kept = set(sites), []
-    for operation in reversed(operations):
-        if not reached.isdisjoint(operation.sites):
-            reached.update(operation.sites)
-            kept.append(operation)
-    return kept[::-1]
-
-
-def _gate_noise(noise: Noise, dims: Sequence[int], sites: tuple[int, ...]) -> Iterator[Operation]:
-    yield from _joint(noise, dims, sites)
+def all_noise(noise: Noise, dims: Sequence[int], sites: tuple[int, ...]) -> Iterator[Operation]:
+    """Yield a table's noise on `sites`, in time order."""
+    yield from joint_noise(noise, dims, sites)
     if noise.white_noise:
         size = _levels(dims, sites, "white_noise", _JOINT_CHANNEL)
         yield Operation(sites, _depolarising(size, noise.white_noise), channel=True)
-    yield from _local(noise, dims, sites)
+    yield from local_noise(noise, dims, sites)
 
 
-def _joint(noise: Noise, dims: Sequence[int], sites: tuple[int, ...]) -> Iterator[Operation]:
+def joint_noise(noise: Noise, dims: Sequence[int], sites: tuple[int, ...]) -> Iterator[Operation]:
     """Yield the noise that acts on several sites at once, other than white noise."""
     if noise.correlated_z:
         _levels(dims, sites, "correlated_z", _JOINT_UNITARY)
-        signs = reduce(np.kron, (np.linspace(1, -1, dims[site]) for site in sites))
+        signs = np.ravel(reduce(np.multiply.outer, (np.linspace(1, -1, dims[site]) for site in sites)))
         yield Operation(sites, np.diag(np.exp(1j * noise.correlated_z * signs)))
     if noise.crosstalk:
         size = _levels(dims, sites, "crosstalk", _JOINT_UNITARY)
@@ -114,7 +70,7 @@ def _joint(noise: Noise, dims: Sequence[int], sites: tuple[int, ...]) -> Iterato
             yield Operation(places, _superoperator(kraus.operators), channel=True)
 
 
-def _local(noise: Noise, dims: Sequence[int], sites: tuple[int, ...]) -> Iterator[Operation]:
+def local_noise(noise: Noise, dims: Sequence[int], sites: tuple[int, ...]) -> Iterator[Operation]:
     """Yield one channel for each site that has noise of its own."""
     channels: dict[int, list[qcore.Complex]] = {}
     for key, build in zip(_RATES, (_depolarising, _amplitude_damping, _phase_damping), strict=True):

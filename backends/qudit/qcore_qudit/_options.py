@@ -1,18 +1,32 @@
 """The keys of `[backends.qudit]`."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, PlainValidator, field_validator
 
 import qcore
 
 
-def _stochastic(rows: list[list[float]]) -> list[list[float]]:
-    if any(len(row) != len(rows) or abs(sum(row) - 1) > 2e-3 for row in rows):
-        raise qcore.InputError("A confusion matrix is square, with a row for each level prepared that sums to 1.")
-    return [[entry / sum(row) for entry in row] for row in rows]
+def _readout(value: Any) -> qcore.Real | list[qcore.Real]:
+    """Return one entry for all sites, or a list with one for each."""
+    try:
+        by_site = isinstance(value, Sequence | np.ndarray) and any(np.ndim(row) != 1 for row in value)
+        entries = [np.array(entry, float) for entry in (value if by_site else [value])]
+    except (TypeError, ValueError):
+        raise qcore.InputError("Give a number, a square matrix, or a list with one of these for each site.") from None
+    for entry in entries:
+        if not ((entry >= 0) & (entry <= 1)).all():
+            raise qcore.InputError("Every chance must be from 0 to 1.")
+        if entry.ndim:
+            if entry.shape != (len(entry),) * 2 or not np.allclose(entry.sum(1), 1, atol=2e-3):
+                raise qcore.InputError(
+                    "A confusion matrix is square, with a row for each level prepared that sums to 1."
+                )
+            entry /= entry.sum(1, keepdims=True)
+    return entries if by_site else entries[0]
 
 
 def _listed(value: Any) -> Any:
@@ -21,7 +35,6 @@ def _listed(value: Any) -> Any:
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 Rates = Probability | list[Probability]
-Confusion = Probability | Annotated[list[list[Probability]], Field(min_length=2), AfterValidator(_stochastic)]
 
 
 class Kraus(qcore.Options):
@@ -92,12 +105,17 @@ def _check_name(name: str) -> None:
 
 
 class Qudit(Noise):
-    """The built-in simulator. Noise given here acts once, on all sites, after the circuit."""
+    """The built-in simulator. Noise given here acts once, on all sites, when the circuit has made the state."""
 
     gate_noise: Annotated[tuple[GateNoise, ...], BeforeValidator(_listed)] = ()
     """Tables of the same noise keys, applied after each gate or after those in `gates`."""
-    readout: Confusion | list[Confusion] = 0
+    readout: Annotated[Any, PlainValidator(_readout)] = 0
     """The chance of a wrong reading, a matrix of (level prepared, level read), or a list of these by site."""
+
+    @property
+    def noisy(self) -> bool:
+        misreads = any(map(np.any, _listed(self.readout)))
+        return misreads or any(table.disturbs for table in (self, *self.gate_noise))
 
     def open(self) -> qcore.DifferentiableBackend:
         from qcore_qudit._backend import Simulator

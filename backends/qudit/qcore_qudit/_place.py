@@ -42,9 +42,7 @@ class Place:
     def outer(self, first: qcore.Complex, second: qcore.Complex) -> qcore.Complex:
         """Return Σ first[i] second[j] over the other axes, of shape (batch, width, width)."""
         a, b = self._gather(first), self._gather(second)
-        if self._split[3] == 1:
-            return a[..., 0].mT @ b[..., 0]
-        return a[:, 0] @ b[:, 0].mT if self._split[1] == 1 else np.asarray((a @ b.mT).sum(1))
+        return np.asarray(a[..., 0].mT @ b[..., 0] if self._split[3] == 1 else (a @ b.mT).sum(1))
 
     def _gather(self, tensors: NDArray[Any]) -> NDArray[Any]:
         return (tensors.reshape(self._shape).transpose(self._there) if self._moves else tensors).reshape(self._split)
