@@ -16,7 +16,16 @@ def qcore_estimators() -> list[qcore.Spec]:
 
 @qcore.hookimpl
 def qcore_analyses() -> list[qcore.Spec]:
-    return [qcore.Spec("intervals", "qcore_tomography._intervals:Intervals", "Intervals, diagnostics and comparison.")]
+    return [
+        qcore.Spec("intervals", "qcore_tomography._intervals:Intervals", "Intervals, diagnostics and comparison."),
+        qcore.Spec("process", "qcore_tomography._process_figures:ProcessFigures", "Fidelities of a process."),
+        qcore.Spec("drift", "qcore_tomography._drift:Drift", "A test for drift between rounds."),
+    ]
+
+
+@qcore.hookimpl
+def qcore_problems() -> list[qcore.Spec]:
+    return [qcore.Spec("process", "qcore_tomography._process_table:ProcessTable", "What a circuit does to any input.")]
 
 
 @qcore.hookimpl

@@ -1,0 +1,82 @@
+"""The likeliest process that is completely positive and preserves the trace.
+
+A process on D levels is held as its Choi state J = Σ |i><j| ⊗ Λ(|i><j|) / D. It preserves the trace if tr_out J = I / D.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+import qcore
+from qcore import Array, Complex, Real
+from qcore_tomography._likelihood import Likelihood
+from qcore_tomography._mle import _floor, maximise, starting_root
+
+
+class ProcessLikelihood(Likelihood):
+    """The likelihood of J = B B†, with B = (S ⊗ I) A. Whatever A is, S = (D tr_out A A†)^(-1/2) makes J a process."""
+
+    def __init__(self, counts: qcore.Counts, device: str = "cpu") -> None:
+        if counts.kind == "poisson":
+            raise qcore.InputError("A process is fitted from whole bases, not from the rates of single projectors.")
+        super().__init__(counts, device)
+        self._levels = math.prod(counts.dims[: counts.inputs])
+
+    def state(self, factor: Array) -> Complex:
+        return super().state(self._balanced(factor)[0])
+
+    def objective(self, factor: Array) -> tuple[float, Array]:
+        """Return -Σ n ln p / N and its gradient."""
+        balanced, roots, axes = self._balanced(factor)
+        value, slope = self.evaluate(balanced)
+        wide, pull = (axes.conj().mT @ each.reshape(self._levels, -1) for each in (factor, slope @ balanced))
+        # The divided differences of 1/√x carry the derivative through S.
+        cross, down = wide @ pull.conj().mT, roots[:, None]
+        through = (cross + cross.conj().mT) * (self._levels / (down * roots * (down + roots)))
+        gradient = axes @ (through @ wide - pull / down) * (2 / self.total)
+        return -value / self.total, gradient.reshape(factor.shape)
+
+    def certificate(self, factor: Array) -> float:
+        """Return λmax(R - Λ ⊗ I), for Λ = D tr_out(R J): by duality, no process gains more log-likelihood than that."""
+        balanced, levels = self._balanced(factor)[0], self._levels
+        slope = self.evaluate(balanced)[1]
+        cross = (slope @ balanced).reshape(levels, -1) @ balanced.reshape(levels, -1).conj().mT
+        identity = self.array(np.eye(len(factor) // levels))
+        multiplier = (cross + cross.conj().mT)[:, None, :, None] * identity[:, None] * (levels / 2)
+        return max(0.0, float(self.xp.linalg.eigvalsh(slope - multiplier.reshape(slope.shape))[-1]))
+
+    def _balanced(self, factor: Array) -> tuple[Array, Array, Array]:
+        """Return B, and the eigenvalues and eigenvectors of 1 / S."""
+        wide = factor.reshape(self._levels, -1)
+        values, axes = self.xp.linalg.eigh(self._levels * (wide @ wide.conj().mT))
+        return ((axes / values**0.5) @ axes.conj().mT @ wide).reshape(factor.shape), values**0.5, axes
+
+
+def process_arrays(choi: Complex, dims: Sequence[int]) -> dict[str, Any]:
+    """Return the arrays of an estimate of a process on sites of `dims`."""
+    return {"choi": choi, "ptm": _transfer_matrix(choi, dims)}
+
+
+def _transfer_matrix(choi: Complex, dims: Sequence[int]) -> Real:
+    """Return tr(P_i Λ(P_j)), for products P of the identity and Pauli or Gell-Mann matrices, each of norm 1."""
+    sites = (np.concatenate([np.eye(dim)[None] / math.sqrt(dim), qcore.gell_mann(dim) / math.sqrt(2)]) for dim in dims)
+    size = math.prod(dims)
+    basis = reduce(np.kron, sites).reshape(size**2, -1)
+    action = choi.reshape((size,) * 4).transpose(1, 3, 0, 2).reshape(size**2, -1)
+    return np.asarray(size * (basis.conj() @ action @ basis.T).real)
+
+
+def fit_process(counts: qcore.Counts, tolerance: float) -> qcore.Estimate:
+    likelihood = ProcessLikelihood(counts)
+    factor, iterations = maximise(likelihood, likelihood.factor(starting_root(counts)), tolerance)
+    gap = likelihood.certificate(factor)
+    converged = gap <= max(tolerance, _floor(likelihood))
+    return qcore.Estimate(
+        arrays=process_arrays(likelihood.state(factor), counts.dims[counts.inputs :]),
+        metadata={"certificate": gap, "tolerance": tolerance, "iterations": iterations, "converged": converged},
+        warnings=() if converged else (f"The fit stopped early: up to {gap:.3g} of log-likelihood may be left.",),
+        status="ok" if converged else "failed",
+    )
