@@ -1,0 +1,114 @@
+"""Braket's emulator: it checks a verbatim circuit against a device, and adds that device's noise."""
+
+import json
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from braket.circuits import FreeParameter, Gate, Noise
+from braket.default_simulator import DensityMatrixSimulation
+from braket.default_simulator.gate_operations import Unitary
+from braket.default_simulator.noise_operations import Kraus
+from braket.emulation.local_emulator import LocalEmulator
+from braket.schema_common import BraketSchemaBase
+
+import qcore
+from qcore_braket._compiler import Target, compile_circuit
+from qcore_braket._local import Step, simulate
+from qcore_braket._options import Braket
+from qcore_braket._template import template
+
+_QUBITS = 12
+
+
+class Emulator:
+    capabilities = qcore.Capabilities(paid=False, noisy=True, exact=True, pinned=True)
+
+    def __init__(self, options: Braket) -> None:
+        self._chosen = options.qubits
+        if options.properties is None:
+            self._load(_stand_in())
+        else:
+            with qcore.reading(options.properties):
+                self._load(options.properties.read_text("utf-8-sig"))
+
+    def _load(self, text: str) -> None:
+        try:
+            properties = BraketSchemaBase.parse_raw_schema(text)
+            self._target = Target.of(properties)
+            self._emulator = LocalEmulator.from_device_properties(properties)
+        except (ValueError, TypeError, LookupError, AttributeError, ImportError) as error:
+            raise qcore.InputError(
+                f"Braket's emulator cannot use these properties ({' '.join(str(error).split()):.200}). "
+                "Save `AwsDevice(arn).properties.json()` of a gate-based QPU."
+            ) from None
+
+    def compile(self, request: qcore.Request) -> Mapping[str, Any]:
+        sites, gates = qcore.light_cone(request.circuit, request.sites)  # the emulator has no crosstalk
+        qcore.check_limit("amplitudes to simulate", 4 ** len(sites), "The emulator keeps a density matrix.")
+        return compile_circuit(request, gates, self._target, self._chosen)
+
+    def run(self, request: qcore.Request) -> qcore.Counts:
+        circuit, inputs = template(request)
+        qubits = sorted(circuit.qubits)
+        try:
+            noisy = self._emulator.transform(circuit)
+        except Exception as error:  # its validators raise this very type
+            raise qcore.InputError(f"Braket's emulator refused the circuit: {error} Choose other `qubits`.") from None
+        steps = [
+            _step(each.operator, [qubits.index(qubit) for qubit in each.target], inputs)
+            for each in noisy.instructions
+            if isinstance(each.operator, Gate | Noise)
+        ]
+        measured = [qubits.index(qubit) for qubit in request.program["layout"]]
+        return simulate(DensityMatrixSimulation(len(qubits), 0), steps, measured, request)
+
+
+def _step(operator: Any, qubits: list[int], inputs: Mapping[str, list[float]]) -> Step:
+    if isinstance(operator, Noise):
+        return Step([Kraus(qubits, operator.to_matrix())])
+    angles = [inputs[a.name] if isinstance(a, FreeParameter) else a for a in getattr(operator, "parameters", ())]
+    if not any(isinstance(angle, list) for angle in angles):
+        return Step([Unitary(qubits, operator.to_matrix())])
+    rows = np.transpose(np.broadcast_arrays(*angles))
+    return Step.varying(qubits, rows, lambda row: type(operator)(*row).to_matrix())
+
+
+def _stand_in() -> str:
+    """Return the properties of a made-up, fully coupled device. The SDK ships those of no real one."""
+
+    def figure(kind: str, fidelity: float, **more: str) -> dict[str, Any]:
+        return {"fidelityType": {"name": kind}, "fidelity": fidelity, **more}
+
+    labels, action, lifetime = list(map(str, range(_QUBITS))), "braket.ir.openqasm.program", {"value": 1, "unit": "S"}
+    singles = {
+        label: [figure("RANDOMIZED_BENCHMARKING", 0.999), figure("READOUT", 0.985 - k % 3 * 0.005)]
+        for k, label in enumerate(labels)
+    }
+    pair = {"twoQubitGateFidelity": [figure("RANDOMIZED_BENCHMARKING", 0.995, gateName="CZ")]}
+    properties = {
+        "braketSchemaHeader": {"name": "braket.device_schema.iqm.iqm_device_capabilities", "version": "1"},
+        "service": {"executionWindows": [], "shotsRange": [1, 10**6]},
+        "deviceParameters": {},
+        "action": {
+            action: {
+                "actionType": action,
+                "version": ["1"],
+                "supportedOperations": [],
+                "supportedResultTypes": [{"name": "Probability"}],
+            }
+        },
+        "paradigm": {
+            "qubitCount": _QUBITS,
+            "nativeGateSet": ["prx", "cz"],
+            "connectivity": {"fullyConnected": True, "connectivityGraph": {}},
+        },
+        "standardized": {
+            "oneQubitProperties": {
+                label: {"T1": lifetime, "T2": lifetime, "oneQubitFidelity": singles[label]} for label in labels
+            },
+            "twoQubitProperties": {f"{a}-{b}": pair for a, b in combinations(labels, 2)},
+        },
+    }
+    return json.dumps(properties)

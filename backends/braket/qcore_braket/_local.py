@@ -1,0 +1,97 @@
+"""Braket's local simulators, driven below the OpenQASM parser, which takes most of their time."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from braket.default_simulator import DensityMatrixSimulation, StateVectorSimulation
+from braket.default_simulator.gate_operations import Unitary
+from braket.default_simulator.linalg_utils import marginal_probability
+from braket.default_simulator.noise_operations import PhaseFlip
+from numpy.typing import ArrayLike
+
+import qcore
+
+
+class Step(NamedTuple):
+    """One of Braket's operations or, with `picks`, a choice of them: row r takes `operations[picks[r]]`."""
+
+    operations: Sequence[Any]
+    picks: Sequence[int] = ()
+
+    @classmethod
+    def varying(cls, qubits: Sequence[int], keys: ArrayLike, matrix: Callable[[Any], qcore.Complex]) -> Self:
+        """Return the step that applies `matrix(keys[r])` in row r."""
+        distinct, picks = np.unique(keys, axis=0, return_inverse=True)
+        return cls([Unitary(qubits, matrix(key)) for key in distinct], picks.tolist())
+
+
+def simulate(start: Any, steps: Sequence[Step], qubits: Sequence[int], request: qcore.Request) -> qcore.Counts:
+    """Evolve the simulation `start` through `steps` and read `qubits`. Rows share their work until they differ.
+
+    Braket's own sampling takes no seed, so the shots are drawn from its probabilities.
+    """
+    table = np.empty((len(request), 2 ** len(qubits)))
+    branches = [(start, 0, list(range(len(request))))]
+    while branches:
+        parent, first, rows = branches.pop()
+        simulation, operations, groups = deepcopy(parent), [], defaultdict(list)
+        for place in range(first, len(steps)):
+            choices, picks = steps[place]
+            if picks and any(picks[row] != picks[rows[0]] for row in rows):
+                for row in rows:
+                    groups[picks[row]].append(row)
+                # The smallest groups run first, which keeps few states in memory.
+                branches += [(simulation, place, group) for group in sorted(groups.values(), key=len, reverse=True)]
+                break
+            operations.append(choices[picks[rows[0]] if picks else 0])
+        simulation.evolve(operations)
+        if not groups:
+            table[rows] = marginal_probability(simulation.probabilities, qubits)
+    return request.sample(table)
+
+
+class Simulator:
+    """The ideal simulator."""
+
+    capabilities = qcore.Capabilities(paid=False, exact=True, initial_states=True, pinned=True)
+
+    def run(self, request: qcore.Request) -> qcore.Counts:
+        circuit = qcore.Circuit(request.circuit.dims) if request.calibration else request.circuit
+        sites, gates = qcore.light_cone(circuit, request.sites)
+        if circuit.initial is not None:
+            sites = list(range(len(circuit.dims)))
+        mixed = circuit.initial is not None
+        qcore.check_limit("amplitudes to simulate", (4 if mixed else 2) ** len(sites))
+        measured = [sites.index(site) for site in request.sites]
+        steps = [
+            *(() if circuit.initial is None else _initial(circuit.initial, len(sites))),
+            *(() if request.calibration else _tables(measured, request.preparations, request.inputs)),
+            *(_gate(request, gate, [sites.index(site) for site in gate.sites]) for gate in gates),
+            *_tables(measured, request.rotations, request.bases),
+        ]
+        start = DensityMatrixSimulation(len(sites), 0) if mixed else StateVectorSimulation(len(sites), 0, 1)
+        return simulate(start, steps, measured, request)
+
+
+def _tables(qubits: Sequence[int], tables: Sequence[qcore.Complex], picks: qcore.Indices) -> Iterator[Step]:
+    for qubit, table, column in zip(qubits, tables, picks.T, strict=False):
+        yield Step.varying([qubit], column, table.__getitem__)
+
+
+def _gate(request: qcore.Request, gate: qcore.Gate, qubits: Sequence[int]) -> Step:
+    circuit, free = request.circuit, gate.angle
+    if not isinstance(free, qcore.Parameter):
+        return Step([Unitary(qubits, circuit.unitary(gate))])
+    angles = request.values[:, circuit.parameters.index(free.name)] * free.scale + free.offset
+    return Step.varying(qubits, angles, lambda angle: qcore.rotation_matrix(circuit.matrix(gate), angle))
+
+
+def _initial(state: qcore.Complex, size: int) -> Iterator[Step]:
+    """Load the square roots of the eigenvalues, dephase them, and turn the levels into the eigenvectors."""
+    values, vectors = np.linalg.eigh(qcore.density_matrix(state))
+    loader = np.linalg.qr(np.sqrt(values.clip(0))[:, None], mode="complete").Q
+    operations = [Unitary(range(size), loader), *(PhaseFlip([k], 0.5) for k in range(size))]
+    yield from (Step([operation]) for operation in (*operations, Unitary(range(size), vectors)))

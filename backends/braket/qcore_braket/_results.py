@@ -1,0 +1,56 @@
+"""Reads a task's results from S3.
+
+The SDK's own reader takes the default AWS profile, whatever the session's is, and gives up on a cancelled task.
+"""
+
+import json
+import posixpath
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+import qcore
+
+
+def read_results(s3: Any, task: Mapping[str, Any], request: qcore.Request) -> qcore.Real:
+    """Return the counts of a task that has ended, with zeros in the rows that have no result."""
+    table = np.zeros((len(request), 2 ** len(request.sites)))
+    whole = task["status"] == "COMPLETED"
+    if not whole and len(request) == 1:  # only a program set can succeed in part
+        return table
+
+    def fetch(entry: Any, bucket: str, folder: str) -> tuple[Any, str]:
+        """Return an entry that is given in place or as a relative path, and the folder where its own paths start."""
+        if not isinstance(entry, str):
+            return entry, folder
+        key = posixpath.join(folder, entry)
+        try:
+            return json.load(s3.get_object(Bucket=bucket, Key=key)["Body"]), posixpath.dirname(key)
+        except s3.exceptions.NoSuchKey:
+            if whole:
+                raise
+            return {}, folder
+
+    def executables() -> Iterator[tuple[int, Mapping[str, Any]]]:
+        top, folder = fetch("results.json", task["outputS3Bucket"], task["outputS3Directory"])
+        if len(request) == 1:
+            yield 0, top
+        bucket, folder = top.get("s3Location") or (task["outputS3Bucket"], folder)
+        for place, entry in enumerate(top.get("programResults", ())):
+            program, inner = fetch(entry, bucket, folder)
+            for executable in program.get("executableResults", ()):
+                result, _ = fetch(executable, bucket, inner)
+                yield place + result.get("inputsIndex", 0), result  # there is one program, or one for each row
+
+    for row, result in executables():
+        if shots := result.get("measurements"):
+            weights = np.ones(len(shots))
+        elif chances := result.get("measurementProbabilities"):
+            shots, weights = list(map(list, chances)), np.round(np.multiply(list(chances.values()), request.shots or 0))
+        else:
+            continue
+        columns = [result["measuredQubits"].index(qubit) for qubit in request.program["layout"]]
+        outcomes = np.ravel_multi_index(tuple(np.array(shots, int).T[columns]), request.dims)
+        table[row] = np.bincount(outcomes, weights, table.shape[1])
+    return table

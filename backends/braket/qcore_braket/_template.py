@@ -1,0 +1,85 @@
+"""One Braket circuit for all the rows of a request."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from braket.circuits import Circuit, FreeParameter, Instruction
+from braket.circuits.translations import BRAKET_GATES
+
+import qcore
+from qcore import Complex
+
+Pulse = tuple[str, list[int], tuple[Any, ...]]  # a gate, its qubits, and its angles: numbers, or arrays by row
+
+_GENERATORS = {name: qcore.named_matrix(name, (2,)) for name in ("ry", "rz")}
+
+
+def template(request: qcore.Request) -> tuple[Circuit, dict[str, list[float]]]:
+    """Return a circuit that measures all its qubits, and the values of its free parameters in each row."""
+    body, inputs = Circuit(), dict[str, list[float]]()
+
+    def written(angle: Any) -> Any:
+        if not np.ptp(angle):
+            return float(np.ravel(angle)[0])
+        inputs[name := f"p{len(inputs)}"] = angle.tolist()
+        return FreeParameter(name)
+
+    for name, qubits, angles in _pulses(request):
+        body.add_instruction(Instruction(BRAKET_GATES[name](*map(written, angles)), qubits))
+    circuit = Circuit().add_verbatim_box(body) if request.program["verbatim"] else body
+    return circuit.measure(sorted(body.qubits)), inputs
+
+
+def _pulses(request: qcore.Request) -> Iterator[Pulse]:
+    """Inputs, preparation and rotations each get their own pulses, so that the preparation is the same in every row."""
+    layout, frame = request.program["layout"], _Frame(request.program)
+    if not request.calibration:
+        for qubit, table, picks in zip(layout, request.preparations, request.inputs.T, strict=False):
+            frame.add(qubit, table[picks])
+            yield from frame.flush(qubit)
+        for name, qubits, angle in request.program["gates"]:
+            if len(qubits) == 1:
+                turn = request.values[:, angle[0]] * angle[1] + angle[2] if isinstance(angle, list) else angle
+                frame.add(qubits[0], qcore.rotation_matrix(_GENERATORS[name], turn))
+            else:
+                yield from frame.flush(*qubits)
+                yield name, qubits, () if angle is None else (angle,)
+        yield from frame.flush(*frame.waiting)
+    for qubit, table, picks in zip(layout, request.rotations, request.bases.T, strict=True):
+        frame.add(qubit, table[picks])
+        yield from frame.flush(qubit)
+
+
+class _Frame:
+    """Merges one-qubit gates into native pulses. On a device without rz, it carries Z rotations into later pulses."""
+
+    def __init__(self, program: Mapping[str, Any]) -> None:
+        self._pulse, self._has_z = program["pulse"], program["rz"]
+        self._carried: dict[int, Any] = {}
+        self.waiting: dict[int, Complex] = {}
+
+    def add(self, qubit: int, unitaries: Complex) -> None:
+        self.waiting[qubit] = unitaries @ self.waiting.get(qubit, np.eye(2))
+
+    def flush(self, *qubits: int) -> Iterator[Pulse]:
+        for qubit in filter(self.waiting.__contains__, qubits):
+            a, b, c = np.moveaxis(qcore.euler_angles(self.waiting.pop(qubit)), -1, 0)
+            pulses, rest = _native(self._pulse, a + self._carried.pop(qubit, 0), b, c)
+            yield from ((name, [qubit], tuple(angles)) for name, *angles in pulses)
+            if self._has_z:
+                yield "rz", [qubit], (rest,)
+            else:
+                self._carried[qubit] = rest
+
+
+def _native(pulse: str, a: Any, b: Any, c: Any) -> tuple[list[tuple[Any, ...]], Any]:
+    """Return rz(a), ry(b), rz(c) as pulses, and the angle of an rz that follows them."""
+    match pulse:
+        case "prx":
+            return [("prx", b, (np.pi / 2 - a) % (2 * np.pi))], a + c
+        case "gpi2":
+            return [("gpi2", -a % (2 * np.pi)), ("gpi2", (np.pi - a - b) % (2 * np.pi))], a + b + c
+        case "rx":  # which is calibrated only for quarter turns
+            return [("rz", a), ("rx", np.pi / 2), ("rz", b), ("rx", -np.pi / 2)], c
+    return [("rz", a), ("ry", b)], c

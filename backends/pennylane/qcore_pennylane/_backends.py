@@ -1,0 +1,121 @@
+"""PennyLane's own simulators, and every other device."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from pennylane.tape import QuantumScript
+
+import qcore
+from qcore_pennylane._options import PennyLane
+from qcore_pennylane._tapes import broadcast, row_by_row, steps
+
+_BROADCASTING = ("default.qubit", "default.mixed")  # the others would split a broadcast tape again, slowly
+_LOCAL = (*_BROADCASTING, "reference.qubit", "lightning.qubit", "lightning.kokkos", "lightning.gpu")
+_UNFIT = ("null.qubit", *(f"default.{kind}" for kind in ("clifford", "gaussian", "qutrit", "qutrit.mixed", "tensor")))
+_BATCH = 2**22  # amplitudes in memory at once
+
+
+def open_backend(options: PennyLane) -> qcore.Backend:
+    installed = qml.plugin_devices.keys() - _UNFIT
+    if options.device not in installed:
+        fault = "cannot sample general qubit circuits" if options.device in _UNFIT else "is not installed"
+        raise qcore.InputError(
+            f"The PennyLane device {options.device!r} {fault}. {qcore.suggest(options.device, installed)}"
+        )
+    return Simulator(options) if options.device in _LOCAL else Sampler(options)
+
+
+@contextmanager
+def _reported(options: PennyLane) -> Iterator[None]:
+    try:
+        with qml.QueuingManager.stop_recording():
+            yield
+    except qcore.QcoreError:
+        raise
+    except Exception as error:  # a plugin may raise anything
+        raise qcore.BackendError(f"PennyLane device {options.device!r}: {type(error).__name__}: {error}") from error
+
+
+class Simulator:
+    """One of PennyLane's own. Shots are drawn from its probabilities, at a cost that does not grow with them."""
+
+    def __init__(self, options: PennyLane) -> None:
+        self._options = options
+        self.capabilities = qcore.Capabilities(
+            paid=False, noisy=options.noisy, exact=True, initial_states=True, pinned=True
+        )
+        with _reported(options):
+            self._device = qml.device(options.device, seed=0, **options.arguments)  # by default it uses NumPy's seed
+
+    def run(self, request: qcore.Request) -> qcore.Counts:
+        options, circuit = self._options, request.circuit
+        if isinstance(options.readout, list) and len(options.readout) != len(circuit.dims):
+            raise qcore.InputError(f"`readout` has {len(options.readout)} entries for {len(circuit.dims)} qubits.")
+        sites, gates = qcore.light_cone(circuit, request.sites)
+        start = []
+        with _reported(options):
+            if circuit.initial is not None and not request.calibration:
+                start = [self._initial(circuit.initial)]
+                sites = list(start[0].wires)
+            size = (4 if options.device == "default.mixed" else 2) ** len(sites)
+            qcore.check_limit("amplitudes to simulate", size)
+            wires = {site: wire for wire, site in enumerate(sites)}
+            plan = [*start, *steps(request, gates, wires, options)]
+            table = self._probabilities(plan, [qml.probs([wires[site] for site in request.sites])], len(request), size)
+        return request.sample(table)
+
+    def _initial(self, state: qcore.Complex) -> Any:
+        size = len(state).bit_length() - 1
+        if self._options.device == "default.mixed":
+            return qml.QubitDensityMatrix(qcore.density_matrix(state), range(size))
+        if state.ndim == 2:  # purified, with as many wires again
+            values, vectors = np.linalg.eigh(state)
+            return qml.StatePrep((vectors * np.sqrt(values.clip(0))).ravel(), range(2 * size))
+        return qml.StatePrep(state, range(size))
+
+    def _probabilities(self, plan: Sequence[Any], reading: list[Any], rows: int, size: int) -> qcore.Real:
+        if self._options.device in _BROADCASTING:
+            stride = max(1, _BATCH // size)
+            batches = [slice(first, first + stride) for first in range(0, rows, stride)]
+            tapes = [QuantumScript(broadcast(plan, batch), reading) for batch in batches]
+        else:
+            batches = [slice(row, row + 1) for row in range(rows)]
+            tapes = [QuantumScript(operations, reading) for operations in row_by_row(plan, rows)]
+        table = np.empty((rows, 2 ** len(reading[0].wires)))
+        for batch, result in zip(batches, qml.execute(tapes, self._device, diff_method=None), strict=True):
+            table[batch] = result
+        return table
+
+
+class Sampler:
+    """Any other device. It may be a cloud in disguise, with no job id to come back to, so nothing is ever retried."""
+
+    def __init__(self, options: PennyLane) -> None:
+        self._options = options
+        self._devices: dict[tuple[Any, ...], Any] = {}
+        self.capabilities = qcore.Capabilities(
+            source=options.source, noisy=True, seeded=False, max_rows=options.max_rows
+        )
+
+    def compile(self, request: qcore.Request) -> Mapping[str, Any]:
+        wires = self._options.qubits or range(len(request.circuit.dims))
+        if len(wires) != len(request.circuit.dims):
+            raise qcore.InputError(
+                f"`qubits` names {len(wires)} wire(s), but the circuit has {len(request.circuit.dims)}. Give one each."
+            )
+        return {"wires": list(wires), "layout": [wires[site] for site in request.sites]}
+
+    def run(self, request: qcore.Request) -> qcore.Counts:
+        options, wires = self._options, tuple(request.program["wires"])
+        with _reported(options):
+            if wires not in self._devices:
+                self._devices[wires] = qml.device(options.device, **{"wires": list(wires), **options.arguments})
+            plan = list(steps(request, request.circuit.gates, dict(enumerate(wires)), options))
+            reading = [qml.sample(wires=request.program["layout"])]
+            tapes = [QuantumScript(row, reading, request.shots) for row in row_by_row(plan, len(request))]
+            # A cache would answer equal rows with the same shots.
+            results = qml.execute(tapes, self._devices[wires], diff_method=None, cache=False)
+        return request.tally(np.array(results, int).reshape(len(request), -1, len(request.sites)))

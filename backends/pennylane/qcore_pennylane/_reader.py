@@ -1,0 +1,61 @@
+"""Reads a PennyLane tape."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import qcore
+from qcore_pennylane._names import NAMES
+
+_GATES = {theirs: ours for ours, theirs in NAMES.items()}
+_IGNORED = ("Barrier", "Snapshot", "GlobalPhase", "Identity", "WireCut")
+
+
+class Reader(qcore.Options):
+    """Wire k becomes site k. Wires with other labels become sites in order of first use. Measurements are dropped."""
+
+    def read(self, source: Any) -> qcore.Circuit:
+        import pennylane as qml
+
+        declared = []
+        if isinstance(source, qml.QNode):
+            declared = list(source.device.wires or ())
+            try:
+                source = qml.workflow.construct_tape(source, level="user")()
+            except TypeError as error:
+                raise qcore.InputError(
+                    f"The QNode cannot be called without arguments ({error}). "
+                    "Give its tape: qml.workflow.construct_tape(qnode)(...)."
+                ) from None
+        if source.batch_size is not None:
+            raise qcore.InputError("The tape broadcasts over several parameter values. Give one value for each.")
+        labels = list(dict.fromkeys([*declared, *source.wires]))
+        if not labels:
+            raise qcore.InputError("The tape has no wires. Name an idle one with `qml.Identity`.")
+        if all(hasattr(label, "__index__") and label >= 0 for label in labels):
+            qcore.check_limit("sites", max(labels) + 1)
+            labels = list(range(max(labels) + 1))
+        sites = {label: site for site, label in enumerate(labels)}
+        with qml.QueuingManager.stop_recording():
+            gates = tuple(gate for operation in source.operations for gate in _gates(operation, sites))
+        return qcore.Circuit((2,) * len(labels), gates)
+
+
+def _gates(operation: Any, sites: Mapping[Any, int]) -> Iterator[qcore.Gate]:
+    import pennylane as qml
+
+    if operation.name in _IGNORED:
+        return
+    if any(wire not in sites for wire in operation.wires):  # work wires, which only a decomposition names
+        raise qcore.InputError(f"{operation.name} uses a wire that the tape does not. Name it with `qml.Identity`.")
+    places = tuple(sites[wire] for wire in operation.wires)
+    if operation.name in _GATES:
+        yield qcore.Gate(_GATES[operation.name], places, *(float(qml.math.toarray(a)) for a in operation.parameters))
+    elif isinstance(operation, qml.ops.Conditional) or not (operation.has_matrix or operation.has_decomposition):
+        raise qcore.InputError(f"{operation.name} is not a unitary gate, so it cannot run on other devices.")
+    elif operation.name == "QubitUnitary" or (
+        operation.has_matrix and (len(places) <= 2 or not operation.has_decomposition)
+    ):
+        yield qcore.Gate("unitary", places, matrix=qml.math.toarray(operation.matrix()))
+    else:
+        for part in operation.decomposition():
+            yield from _gates(part, sites)

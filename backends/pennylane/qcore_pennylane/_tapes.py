@@ -1,0 +1,81 @@
+"""Turns a request into PennyLane tapes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pennylane as qml
+
+import qcore
+from qcore_pennylane._names import NAMES
+from qcore_pennylane._options import PennyLane
+
+
+class Varying(NamedTuple):
+    """An operation that differs by row. `make` takes one of `keys`, or an array of them to broadcast."""
+
+    make: Callable[[Any], Any]
+    keys: np.ndarray[Any, Any]
+
+
+def steps(
+    request: qcore.Request, gates: Sequence[qcore.Gate], wires: Mapping[int, Any], noise: PennyLane
+) -> Iterator[Any]:
+    """Yield operations and `Varying`s: the inputs, these gates of the circuit, the rotations and any noise."""
+    measured = [wires[site] for site in request.sites]
+    if not request.calibration:
+        yield from _turns(measured, request.preparations, request.inputs)
+        for gate in gates:
+            yield _gate(request, gate, qubits := [wires[site] for site in gate.sites])
+            if noise.depolarising:
+                yield from (qml.DepolarizingChannel(0.75 * noise.depolarising, qubit) for qubit in qubits)
+            if noise.amplitude_damping:
+                yield from (qml.AmplitudeDamping(noise.amplitude_damping, qubit) for qubit in qubits)
+    yield from _turns(measured, request.rotations, request.bases)
+    if noise.readout:  # the device's own `readout_prob` raises a TypeError
+        flips = np.broadcast_to(noise.readout, len(request.circuit.dims))
+        yield from (qml.BitFlip(flips[site], wires[site]) for site in request.sites)
+
+
+def _turns(wires: Sequence[Any], tables: Sequence[qcore.Complex], picks: qcore.Indices) -> Iterator[Varying]:
+    for wire, table, column in zip(wires, tables, picks.T, strict=False):
+        yield Varying(partial(_turn, qcore.euler_angles(table), wire), column)
+
+
+def _turn(angles: qcore.Real, wire: Any, picks: Any) -> Any:
+    return qml.Rot(*angles[picks].T, wires=wire)
+
+
+def _gate(request: qcore.Request, gate: qcore.Gate, wires: list[Any]) -> Any:
+    circuit, free = request.circuit, gate.angle
+
+    def make(angle: Any) -> Any:
+        if gate.name in NAMES:
+            return getattr(qml, NAMES[gate.name])(*(() if angle is None else [angle]), wires=wires)
+        matrix = circuit.matrix(gate)
+        return qml.QubitUnitary(matrix if angle is None else qcore.rotation_matrix(matrix, angle), wires)
+
+    if not isinstance(free, qcore.Parameter):
+        return make(free)
+    return Varying(make, request.values[:, circuit.parameters.index(free.name)] * free.scale + free.offset)
+
+
+def broadcast(steps: Sequence[Any], rows: slice) -> list[Any]:
+    """Return operations that run all these rows at once."""
+
+    def spread(step: Varying) -> Any:
+        keys = step.keys[rows]
+        return step.make(keys if np.ptp(keys) else keys[0])
+
+    return [spread(step) if isinstance(step, Varying) else step for step in steps]
+
+
+def row_by_row(steps: Sequence[Any], rows: int) -> Iterator[tuple[Any, ...]]:
+    """Yield the operations of each row. Equal ones are built once."""
+
+    def column(step: Varying) -> list[Any]:
+        made = {key: step.make(key) for key in set(step.keys.tolist())}
+        return [made[key] for key in step.keys.tolist()]
+
+    return zip(*(column(step) if isinstance(step, Varying) else [step] * rows for step in steps), strict=True)

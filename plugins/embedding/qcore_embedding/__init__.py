@@ -1,0 +1,1 @@
+"""Qutrits on pairs of qubits."""

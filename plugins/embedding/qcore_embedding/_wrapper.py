@@ -1,0 +1,140 @@
+"""The wrapper: a request for qutrits becomes one for qubits, and its answer is read back."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache, partial, reduce
+
+import numpy as np
+
+import qcore
+from qcore import Complex, Counts, Real, Request
+from qcore_embedding._gates import code_space, embedded, qubits_of, template, template_values
+from qcore_embedding._readout import Decoder, by_site, not_negative
+
+_IDENTITY = np.eye(2, dtype=complex)[None]
+
+
+class Embedding(qcore.Options):
+    """Runs each qutrit on two qubits, where a backend has no qutrits."""
+
+    correct_readout: bool = True
+    """On a noisy backend, calibrate the qubits and correct their readout before dropping leaked outcomes."""
+
+    def widen(self, capabilities: qcore.Capabilities) -> qcore.Capabilities:
+        if capabilities.max_dim > 2:
+            return capabilities
+        return replace(capabilities, max_dim=3, gradients=False)
+
+    def plan(self, request: Request, capabilities: qcore.Capabilities) -> qcore.Plan | None:
+        if capabilities.max_dim > 2 or max(request.circuit.dims) != 3:
+            return None
+        inner, shots = _on_qubits(request, native=capabilities.noisy), request.shots
+        if request.calibration:
+            return qcore.Plan([inner.for_calibration(shots)], partial(_calibrated, request))
+        finish = partial(_decoded, request)
+        if not (self.correct_readout and capabilities.noisy):
+            return qcore.Plan([inner], finish)
+        if not capabilities.pinned:
+            return qcore.Plan([inner], partial(finish, obstacle="the backend's qubits are not pinned"))
+        if not (request.circuit.parameters and shots):
+            return qcore.Plan([inner, inner.for_calibration(shots and 4 * shots)], finish)
+        if shots < 20:
+            return qcore.Plan([inner], partial(finish, obstacle="a setting has fewer than 20 shots"))
+        # An adaptive estimator has promised a ceiling, so the calibration comes out of the shots that it asked for.
+        spared = shots // 10
+        calibration = inner.for_calibration(spared * len(request) // 2)
+        return qcore.Plan([replace(inner, shots=shots - spared), calibration], finish)
+
+
+def _on_qubits(request: Request, *, native: bool) -> Request:
+    """Inputs and bases of a qutrit entangle its qubits, so they join the circuit, as gates with parameters."""
+    turned = any(len(table) > 1 or not np.array_equal(table[0], np.eye(len(table[0]))) for table in request.rotations)
+    circuit = _circuit(request.circuit, request.sites, bool(request.preparations), turned, native)
+    qubits = qubits_of(request.circuit.dims)
+    values = dict(zip(request.circuit.parameters, request.values.T, strict=True))
+
+    def spread(stage: str, tables: Sequence[Complex], picks: qcore.Indices) -> tuple[tuple[Complex, ...], Real]:
+        kept, columns = [], []
+        for site, table, column in zip(request.sites, tables, picks.T, strict=False):
+            if len(qubits[site]) == 2:
+                values.update(template_values(f"qcore_{stage}{site}", table, column))
+                table, column = _IDENTITY, 0 * column
+            kept += [table] * len(qubits[site])
+            columns += [column] * len(qubits[site])
+        return tuple(kept), np.reshape(columns, (-1, len(request))).T
+
+    preparations, inputs = spread("input", request.preparations, request.inputs)
+    rotations, bases = spread("basis", request.rotations, request.bases)
+    return replace(
+        request,
+        circuit=circuit,
+        sites=tuple(qubit for site in request.sites for qubit in qubits[site]),
+        preparations=preparations,
+        inputs=inputs,
+        rotations=rotations,
+        bases=bases,
+        values=np.reshape([values[name] for name in circuit.parameters], (-1, len(request))).T,
+    )
+
+
+@lru_cache(8)  # an adaptive job sends the same circuit again and again
+def _circuit(circuit: qcore.Circuit, sites: tuple[int, ...], inputs: bool, bases: bool, native: bool) -> qcore.Circuit:
+    qubits = qubits_of(circuit.dims)
+    dims, qutrits = (2,) * sum(map(len, qubits)), [site for site in sites if circuit.dims[site] == 3]
+    gates = [gate for site in qutrits if inputs for gate in template(f"qcore_input{site}", qubits[site])]
+    ends = [len(gates)]
+    for gate in circuit.gates:
+        gates += embedded(circuit, gate, [qubits[site] for site in gate.sites], native=native)
+        ends.append(len(gates))
+    gates += [gate for site in qutrits if bases for gate in template(f"qcore_basis{site}", qubits[site])]
+    initial = None
+    if circuit.initial is not None:
+        initial = np.zeros((2 ** len(dims),) * circuit.initial.ndim, complex)
+        initial[np.ix_(*[code_space(circuit.dims)] * initial.ndim)] = circuit.initial
+    return qcore.Circuit(dims, tuple(gates), initial, ends[-1 if circuit.prepared is None else circuit.prepared])
+
+
+def _decoders(dims: Sequence[int], confusion: Sequence[Real]) -> list[Decoder]:
+    return [Decoder.of([confusion[qubit] for qubit in qubits]) for qubits in qubits_of(dims)]
+
+
+def _confusion(calibration: Counts) -> list[Real] | None:
+    """Return each qubit's confusion matrix, unless some qubit reads no better than a coin."""
+    tables = [table / table.sum(1, keepdims=True) for table in qcore.readout_counts(calibration)]
+    return tables if all(table.diagonal().min() > 0.5 for table in tables) else None
+
+
+def _decoded(request: Request, answers: Sequence[Counts], obstacle: str = "") -> Counts:
+    raw, *calibrations = answers
+    confusion = _confusion(calibrations[0]) if calibrations else None
+    if calibrations and confusion is None:
+        obstacle = "a qubit misread half of its calibration"
+    decoders = _decoders(request.dims, confusion or [np.eye(2)] * len(raw.dims))
+    # A fit takes the remaining errors into its likelihood. An adaptive estimator reads the counts as they come.
+    inverted = bool(request.circuit.parameters)
+    maps = [each.keep @ np.linalg.inv(each.confusion) if inverted else each.keep for each in decoders]
+    values = not_negative(by_site(raw.values, maps))
+    leaked = max(0.0, float(1 - values.sum() / raw.values.sum()))
+    warnings = list(raw.provenance.get("warnings", ()))
+    if obstacle:
+        warnings.append(f"The readout of the qutrits was not corrected, because {obstacle}.")
+    if leaked >= 5e-4:
+        warnings.append(f"{leaked:.1%} of the outcomes had leaked out of the qutrit levels, and were dropped.")
+    if request.shots is None:
+        values /= values.sum(1, keepdims=True).clip(1e-300)
+    counts = request.counts(values, **{**raw.provenance, "leaked": leaked, "warnings": warnings})
+    counts = replace(counts, discarded=leaked * float(raw.values.sum()) if request.shots else 0)
+    if confusion is None or inverted:
+        return counts
+    return replace(counts, calibration=tuple(each.confusion * calibrations[0].totals[0] for each in decoders))
+
+
+def _calibrated(request: Request, answers: Sequence[Counts]) -> Counts:
+    """Answer a calibration of the sites from one of their qubits."""
+    [raw] = answers
+    if (confusion := _confusion(raw)) is None:
+        raise qcore.BackendError("A qubit misread half of its calibration. Choose other qubits.")
+    sites = zip(_decoders(request.dims, confusion), request.rotations, request.bases.T, strict=True)
+    chances = [abs(table[picks, :, 0]) ** 2 @ decoder.confusion for decoder, table, picks in sites]
+    joint = np.array([reduce(np.kron, row) for row in zip(*chances, strict=True)])
+    return request.counts(joint * (request.shots or 1), **raw.provenance)
