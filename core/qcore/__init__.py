@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 else:
     # Everything else loads on first use, so that listing plugins and `qcore --help` do not wait for NumPy.
     def __getattr__(name):
+        if name == "testing":
+            return import_module("qcore.testing")
         if name.startswith("_") or name not in __dir__():
             raise AttributeError(f"module 'qcore' has no attribute {name!r}")
         globals()[name] = getattr(import_module("qcore._api"), name)

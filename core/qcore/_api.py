@@ -8,9 +8,10 @@ from qcore._context import Context, progress
 from qcore._counts import Counts
 from qcore._device import connect
 from qcore._errors import BackendError, InputError, JobFailedError, QcoreError, TransientError, suggest
-from qcore._estimate import Estimate, Quantity
+from qcore._estimate import Estimate, Quantity, Record
 from qcore._fit import fit, usable
 from qcore._gates import gell_mann, is_rotation, named_matrix, rotation_matrix
+from qcore._job import Job
 from qcore._limits import LIMITS, check_limit
 from qcore._lowering import euler_angles, lower
 from qcore._metrics import as_state, density_matrix, entropy, fidelity, partial_trace, purity, shannon_entropy
@@ -35,15 +36,15 @@ from qcore._protocols import (
 from qcore._readers import read_circuit, read_counts, read_target
 from qcore._registry import register, specs
 from qcore._request import Request, readout_counts
-from qcore._run_directory import Record, Run, read_run
+from qcore._run_directory import Run, read_run
 from qcore._runner import quote, run
 from qcore._settings import Settings
 from qcore._shift import ParameterShift, shift_rule
 from qcore._state_table import StateTable
 from qcore._states import ideal_state, light_cone, named_circuit
 from qcore._storage import derive_seed, digest, plain, read_array, reading, spreadsheet_text, writing
-from qcore._task import Quote
 from qcore._text import aligned, key_values, print_results
+from qcore._work import Quote
 
 __all__ = [
     "LIMITS",
@@ -71,6 +72,7 @@ __all__ = [
     "Gate",
     "Indices",
     "InputError",
+    "Job",
     "JobFailedError",
     "Options",
     "Parameter",

@@ -44,7 +44,7 @@ def basis(label: str, dim: int) -> Complex:
 
 def _pair(imaginary: bool) -> Complex:
     phase = 1j if imaginary else 1
-    return np.array([[1, phase], [1, -phase]], complex) / math.sqrt(2)
+    return frozen(np.array([[1, phase], [1, -phase]]) / math.sqrt(2), complex)
 
 
 def split_label(label: str) -> list[str]:

@@ -120,9 +120,7 @@ class Born:
         key = (name, array.dtype, array.device)
         if key not in self._cache:
             xp, dtype = namespace(array), None if name == "places" else array.dtype
-            self._cache[key] = [
-                xp.asarray(np.require(a, requirements="CW"), dtype=dtype, device=key[2]) for a in build()
-            ]
+            self._cache[key] = [xp.asarray(np.array(a, order="C"), dtype=dtype, device=key[2]) for a in build()]
         return self._cache[key]
 
     def _places(self, array: Array) -> Array:
@@ -135,8 +133,8 @@ class Born:
 
     @cached_property
     def _bases(self) -> list[Complex]:
-        merged = (reduce(np.kron, (self.operators[site] for site in group)) for group in self._groups)
-        return [operators.reshape(len(operators), -1) for operators in merged]
+        merged = ([self.operators[site] for site in group] for group in self._groups)
+        return [reduce(np.kron, each).reshape(side**2, -1) for each, side in zip(merged, self._sides, strict=True)]
 
     @cached_property
     def _supports(self) -> list[Indices]:
@@ -162,7 +160,8 @@ class Born:
     @cached_property
     def _grid_starts(self) -> Indices:
         parts = zip(self._used, self._rows.T, self.tables, self._grid_strides, strict=True)
-        return np.sum([((used.cumsum() - 1) * table.shape[1] * step)[col] for used, col, table, step in parts], axis=0)
+        starts = [((used.cumsum() - 1) * table.shape[1] * step)[column] for used, column, table, step in parts]
+        return np.asarray(np.sum(starts, axis=0))
 
     def _grid_places(self) -> list[Indices]:
         offsets = (

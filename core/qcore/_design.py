@@ -52,16 +52,11 @@ def measurement(experiment: Experiment, settings: Settings, keys: Keys, device: 
     calibration = [request.for_calibration(shots and (keys.calibration_shots or 4 * shots))] if keys.mitigate else []
 
     def finish(answers: Sequence[Counts]) -> Counts:
-        counts = (
-            replace(answers[0], settings=replace(request.settings, labels=labels), rounds=None)
-            if not shuffles
-            else None
-        )
-        if counts is None:
+        counts = replace(answers[0], settings=replace(request.settings, labels=labels))
+        if shuffles:
             values = np.array([each.values[order.argsort()] for each, order in zip(answers, shuffles, strict=False)])
             discarded = sum(each.discarded for each in answers[: len(rounds)])
-            design = replace(request.settings, labels=labels)
-            counts = replace(answers[0], settings=design, values=values.sum(0), rounds=values, discarded=discarded)
+            counts = replace(counts, values=values.sum(0), rounds=values, discarded=discarded)
         return replace(counts, calibration=readout_counts(answers[-1])) if calibration else counts
 
     return joined([device.plan(each) for each in (*rounds, *calibration)], finish)

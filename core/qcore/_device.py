@@ -10,8 +10,9 @@ from typing import Any
 from qcore._arrays import Real
 from qcore._counts import Counts
 from qcore._errors import InputError
-from qcore._ledger import Account, Ledger, wait
+from qcore._ledger import Account, Ledger
 from qcore._options import Options, configure
+from qcore._order import Order, wait
 from qcore._protocols import Backend, Capabilities, Plan, Wrapper
 from qcore._registry import specs
 from qcore._request import Request
@@ -47,7 +48,7 @@ class Device:
 
     def run(self, request: Request) -> Counts:
         plan = self.plan(request)
-        orders = [self.ledger.order(each) for each in plan.requests]
+        orders = [Order(self.ledger, each) for each in plan.requests]
         for order in orders:
             order.refresh()
         wait(orders)
@@ -79,5 +80,5 @@ def connect(backend: str | Backend, /, *, confirm: bool = False, seed: int | Non
     name = backend if isinstance(backend, str) else type(backend).__name__
     if opened.capabilities.paid and not confirm:
         raise InputError(f"Backend {name!r} may cost money. Pass confirm=True to use it.")
-    ledger = Ledger(opened, name, Account(secrets.token_hex(16)), None, secrets.randbits(31) if seed is None else seed)
+    ledger = Ledger(opened, name, Account(), secrets.randbits(31) if seed is None else seed)
     return Device(ledger, [wrapper.open() for wrapper in configure_wrappers({})])

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from numpy.typing import NDArray
 
 from qcore._arrays import Complex
+from qcore._counts import Counts
 from qcore._errors import QcoreError
 from qcore._registry import specs
 from qcore._storage import Archive, plain, write_archive
@@ -83,6 +84,15 @@ class Estimate:
 
     def _repr_html_(self) -> str | None:
         return next((spec.load()(self) for spec in specs("display")), None)
+
+
+class Record(NamedTuple):
+    """What one backend gave, at one point of a sweep."""
+
+    name: str
+    counts: Counts | None
+    target: Complex | None
+    estimates: list[Estimate]
 
 
 def _with_nan(figures: dict[str, Any]) -> dict[str, Any]:

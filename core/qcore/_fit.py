@@ -12,7 +12,7 @@ from qcore._arrays import Complex
 from qcore._context import Context, progress
 from qcore._counts import Counts
 from qcore._errors import InputError, describe
-from qcore._estimate import Estimate, Quantity
+from qcore._estimate import Estimate, Quantity, Record
 from qcore._metrics import entropy, fidelity, purity
 from qcore._options import Options, configure
 from qcore._protocols import Comparison
@@ -88,12 +88,23 @@ class Fitter:
                 estimate = estimate.extended(f"Analysis {step!r} failed: {describe(error)}")
         return estimate
 
-    def compare(self, counts: Sequence[Counts], estimates: list[Estimate], context: Context) -> list[Estimate]:
-        """Return one estimator's results on several backends, with what the analyses make of their differences."""
+    def compare(self, records: Sequence[Record]) -> list[Record]:
+        """Return the records of one point, with each estimator's results compared across them."""
+        records = [record._replace(estimates=list(record.estimates)) for record in records]
+        for k in range(len(self.estimators) if len(records) > 1 else 0):
+            good = [
+                (each.estimates, each.counts) for each in records if each.counts and each.estimates[k].status == "ok"
+            ]
+            results = self._compared([usable(counts) for _, counts in good], [estimates[k] for estimates, _ in good])
+            for (estimates, _), result in zip(good, results, strict=True):
+                estimates[k] = result
+        return records
+
+    def _compared(self, counts: Sequence[Counts], estimates: list[Estimate]) -> list[Estimate]:
         for step, options in self.analyses.items():
             try:
                 if len(estimates) > 1 and isinstance(analysis := options.open(), Comparison):
-                    estimates = analysis.compare([usable(each) for each in counts], estimates, context)
+                    estimates = analysis.compare(counts, estimates, Context())
             except Exception as error:
                 estimates = [each.extended(f"Comparison {step!r} failed: {describe(error)}") for each in estimates]
         return estimates

@@ -14,7 +14,7 @@ _ONE = np.diag([0, 1])
 
 
 def _controlled(matrix: ArrayLike) -> ArrayLike:
-    return np.kron(_ONE, matrix) + np.kron(np.diag([1, 0]), np.eye(np.shape(matrix)[0]))
+    return np.asarray(np.kron(_ONE, matrix) + np.kron(np.diag([1, 0]), np.eye(np.shape(matrix)[0])))
 
 
 _QUBIT_GATES: dict[str, ArrayLike] = {

@@ -4,6 +4,7 @@ import copy
 import math
 import tomllib
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -81,9 +82,11 @@ class Job:
         check_limit("sweep points", len(self))
 
     @classmethod
-    def load(cls, source: str | Path | Mapping[str, Any], **overrides: Any) -> "Job":
+    def load(cls, source: "str | Path | Mapping[str, Any] | Job", **overrides: Any) -> "Job":
         """Read a TOML file or a dict. `overrides` that are given take the place of its keys."""
-        given = {key: value for key, value in overrides.items() if value}
+        given = {key: value for key, value in overrides.items() if value is not None}
+        if isinstance(source, Job):
+            return cls(source.data | given, source.base, source.name)
         if isinstance(source, Mapping):
             return cls({**source, **given})
         path = Path(source)
@@ -97,8 +100,9 @@ class Job:
     def backends(self) -> list[str]:
         return list(dict.fromkeys(map(backend_name, self.keys.backend)))
 
+    @cached_property
     def table(self) -> Any:
-        """Return the `ProblemTable`."""
+        """The `ProblemTable`."""
         return configure("problem", self.kind, self.data[self.kind], self.base).open()
 
     def points(self) -> Iterator[tuple[dict[str, Any], "Job"]]:
@@ -113,17 +117,9 @@ class Job:
 
     def fingerprints(self) -> dict[str, str]:
         """Return hashes of the data that the job asks for, and of all that can change its results."""
-        keys, first = self.keys, next(self.points())[1].table()
-        measuring = (
-            keys.shots,
-            keys.seed,
-            keys.settings,
-            keys.bases,
-            keys.rounds,
-            keys.mitigate,
-            keys.calibration_shots,
-        )
-        data = digest(first.problem(), measuring, list(self.axes.items()))
+        keys, first = self.keys, next(self.points())[1].table
+        measuring = ("shots", "seed", "settings", "bases", "rounds", "mitigate", "calibration_shots")
+        data = digest(first.problem(), [getattr(keys, name) for name in measuring], list(self.axes.items()))
         return {"data": data, "whole": digest(data, first, keys.model_copy(update={"max_shots": 0, "workers": 0}))}
 
 
@@ -144,6 +140,8 @@ class _Span(Options):
 
 def _axes(table: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
     where = ".".join(("sweep", *path))
+    if path in (("max_shots",), ("workers",)):
+        raise InputError(f"`{path[0]}` holds for the whole run, so it cannot be swept.")
     if path == ("repeats",) and type(table) is int and table > 0:
         check_limit("sweep points", table)
         yield path, list(range(table))
@@ -153,12 +151,7 @@ def _axes(table: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, .
     elif isinstance(table, Mapping):
         for key, value in table.items():
             yield from _axes(value, (*path, *key.split(".")))
-    elif (
-        path
-        and path[0] not in ("max_shots", "workers")
-        and isinstance(table, list | tuple | range | np.ndarray)
-        and len(table)
-    ):
+    elif path and isinstance(table, list | tuple | range | np.ndarray) and len(table):
         yield path, table.tolist() if isinstance(table, np.ndarray) else list(table)
     else:
         raise InputError(f"{where} cannot be swept so. Give a list of values, or a table of start, stop and points.")

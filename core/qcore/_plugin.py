@@ -16,8 +16,9 @@ def qcore_executors() -> list[Spec]:
 @hookimpl
 def qcore_commands() -> list[Spec]:
     return [
-        Spec("run", "qcore._commands:run", "Run a job, or resume it."),
-        Spec("fit", "qcore._commands:fit", "Fit a count file or a saved run."),
-        Spec("cancel", "qcore._commands:cancel", "Cancel the queued jobs of a run."),
-        Spec("plugins", "qcore._commands:plugins", "List what is installed."),
+        Spec("run", "qcore._commands.run:run", "Run a job, or resume it."),
+        Spec("fit", "qcore._commands.fit:fit", "Fit a count file or a saved run."),
+        Spec("cancel", "qcore._commands.cancel:cancel", "Cancel the queued jobs of a run."),
+        Spec("check", "qcore._commands.check:check", "Check that a plugin keeps its promises."),
+        Spec("plugins", "qcore._commands.plugins:plugins", "List what is installed."),
     ]

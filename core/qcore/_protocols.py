@@ -58,7 +58,7 @@ class CompilingBackend(Protocol):
 
 class DifferentiableBackend(Backend, Protocol):
     def differentiate(self, request: Request) -> tuple[Real, Callable[[Real], Real]]:
-        """Return exact probabilities (rows, outcomes), and a function from d loss / d probabilities to d loss / d values."""
+        """Return exact probabilities (rows, outcomes), and a map from ∂loss/∂probabilities to ∂loss/∂values."""
 
 
 @runtime_checkable

@@ -1,7 +1,8 @@
 """What a backend is asked to run."""
 
+import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qcore._arrays import Complex, Indices, Real, assign, frozen, scatter
-from qcore._circuit import Circuit
+from qcore._circuit import Circuit, Gate
 from qcore._counts import Counts
 from qcore._errors import BackendError, InputError
 from qcore._gates import named_matrix
@@ -31,7 +32,7 @@ class Request:
     a single row of `bases`, `values` or `inputs` serves for all rows.
 
     shots: for each row, or None for exact probabilities.
-    calibration: leave the circuit's gates out, but rotate and read the physical sites where they would have left `sites`.
+    calibration: leave the circuit's gates out, but rotate and read the physical sites on which `sites` end up.
     program: what the backend's `compile` returned, if it has that method.
     """
 
@@ -70,6 +71,11 @@ class Request:
         """The dimensions of the measured sites."""
         return self.circuit.dims_of(self.sites)
 
+    @property
+    def outcomes(self) -> int:
+        """The number of outcomes of a row."""
+        return math.prod(self.dims)
+
     @cached_property
     def settings(self) -> Settings:
         """What the rows measure. Inputs come first, as in `Counts`."""
@@ -77,6 +83,27 @@ class Request:
         effects = (*states, *(projectors(table.conj()) for table in self.rotations))
         labels = tuple(tuple(map(str, range(len(table)))) for table in effects)
         return Settings(effects, np.hstack([self.inputs, self.bases]), labels)
+
+    def circuits(self) -> Iterator[Circuit]:
+        """Yield each row as one circuit without parameters, after which `sites` are read. Simple, but not fast."""
+
+        def layer(tables: tuple[Complex, ...], picks: Indices) -> list[Gate]:
+            return [Gate("unitary", (self.sites[k],), matrix=table[picks[k]]) for k, table in enumerate(tables)]
+
+        for inputs, values, bases in zip(self.inputs, self.values, self.bases, strict=True):
+            body = [*layer(self.preparations, inputs), *self.circuit.bind(values).gates]
+            start = (
+                Circuit(self.circuit.dims)
+                if self.calibration
+                else Circuit(self.circuit.dims, tuple(body), self.circuit.initial)
+            )
+            yield replace(start, gates=(*start.gates, *layer(self.rotations, bases)))
+
+    def compiled(self, program: Mapping[str, Any]) -> Self:
+        """Return this request with its `program`."""
+        twin = copy.copy(self)  # not `replace`: this is in every training loop, and nothing needs checking again
+        assign(twin, program=program)
+        return twin
 
     def take(self, rows: ArrayLike) -> Self:
         """Return a request for these rows."""

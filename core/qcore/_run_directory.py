@@ -11,29 +11,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from qcore._arrays import Complex
 from qcore._counts import Counts
 from qcore._errors import InputError
-from qcore._estimate import Estimate
+from qcore._estimate import Estimate, Record
 from qcore._job import Job
 from qcore._ledger import attempts
 from qcore._registry import registry
 from qcore._storage import FORMAT, checked_format, plain, read_array, reading, spreadsheet_text, write_json, writing
 
 log = logging.getLogger("qcore")
-
-
-class Record(NamedTuple):
-    """What one backend gave, at one point of a sweep."""
-
-    name: str
-    counts: Counts | None
-    target: Complex | None
-    estimates: list[Estimate]
 
 
 class Run:
@@ -44,9 +34,13 @@ class Run:
         self._lock: Any = None
 
     @classmethod
-    def find(cls, base: Path, job: Job) -> Self:
-        """Return the unfinished run of `job` among base, base-2, base-3 and so on, or else one that does not exist yet."""
-        prints = job.fingerprints()
+    def find(cls, job: Job, out: Path | None) -> Self:
+        """Return the unfinished run of `job` among OUT, OUT-2, OUT-3 and so on, or else one that is not there yet."""
+        prints, stem = job.fingerprints(), Path(job.name or "job").stem
+        base = out or job.base / "runs" / stem
+        if out and out.is_dir() and not _is_free(out) and not (out / "run.json").exists():
+            base = out / stem  # a folder of other things
+        base = base if base.name else base.absolute()
         numbered = (path for path in base.parent.glob("*-*") if re.fullmatch(rf"{re.escape(base.name)}-\d+", path.name))
         for path in (base, *sorted(numbered)):
             if (path / "run.json").exists() and not (info := read_run(path).info)["finished"]:
@@ -57,7 +51,7 @@ class Run:
                 if paid:
                     log.warning("%s holds an unfinished paid run of a different job. It is left as it is.", path)
         paths = (base.with_name(f"{base.name}-{number}") if number > 1 else base for number in count(1))
-        path = next(p for p in paths if not p.exists() or (p.is_dir() and all(f.name[0] == "." for f in p.iterdir())))
+        path = next(filter(_is_free, paths))
         seed = secrets.randbits(31) if job.keys.seed is None else job.keys.seed
         started = datetime.now(UTC).isoformat(timespec="seconds")
         info = {"format": FORMAT, "id": secrets.token_hex(16), "created": started, "finished": False, "seed": seed}
@@ -91,17 +85,16 @@ class Run:
 
     def save(self, record: Record) -> None:
         folder = self.path / record.name
-        if record.counts is not None and not (folder / "counts.npz").exists():
+        if record.counts is not None:
             record.counts.save(folder / "counts.npz")
         if record.target is not None:
             with writing(folder / "target.npy") as file:
                 np.save(file, record.target)
         for estimate in record.estimates:
             estimate.save(folder / f"estimate-{estimate.estimator}.npz")
-        names, whole = [each.estimator for each in record.estimates], all(e.status == "ok" for e in record.estimates)
-        write_json(
-            folder / "task.json", {"estimators": names, "done": self.info["fingerprints"]["whole"] if whole else None}
-        )
+        names = [each.estimator for each in record.estimates]
+        done = self.info["fingerprints"]["whole"] if all(each.status == "ok" for each in record.estimates) else None
+        write_json(folder / "task.json", {"estimators": names, "done": done})
 
     def holds(self, name: str) -> bool:
         """Say whether a task already succeeded, for the job as it is now."""
@@ -145,6 +138,12 @@ def read_run(path: str | Path) -> Run:
         raise InputError(f"{path} is not a run directory: it has no run.json.")
     with reading(file):
         return Run(Path(path), checked_format(json.loads(file.read_bytes())))
+
+
+def _is_free(path: Path) -> bool:
+    return not path.exists() or (
+        path.is_dir() and all(file.name.startswith((".lock", ".run")) for file in path.iterdir())
+    )
 
 
 def _described(job: Job, prints: Mapping[str, str]) -> dict[str, Any]:

@@ -34,12 +34,19 @@ def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> str:
 
 
 def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e5 else f"{value:.2e}"
+    return "" if value is None else f"{value:.4f}" if abs(value) < 1e5 else f"{value:.3e}"
 
 
 def _figures(quantity: Quantity) -> list[str]:
     interval = "" if quantity.low is None else f"{_number(quantity.low)} to {_number(quantity.high)}"
-    return [_number(quantity.value), interval, _number(quantity.plug_in), _number(quantity.raw)]
+    # A tiny figure on its own is a residual or an error, whose size matters. Beside others it is just about zero.
+    alone = quantity.low is None and quantity.plug_in is None and 0 < abs(quantity.value) < 1e-3
+    return [
+        f"{quantity.value:.2e}" if alone else _number(quantity.value),
+        interval,
+        _number(quantity.plug_in),
+        _number(quantity.raw),
+    ]
 
 
 def _block(estimate: Estimate) -> Iterator[str]:
