@@ -76,8 +76,9 @@ def interval_cell(dims, shots, family, trials, rng):
     for _ in range(trials):
         rho = draw_state(family, dims, rng)
         counts, target = measure(rho, settings, shots, rng), np.linalg.eigh(rho).eigenvectors[:, -1]
-        estimate, yardstick = qcore.fit(counts, target=target), unbiased(counts, target)
-        widened += estimate.metadata["goodness"]["widening"] > 1
+        estimate = qcore.fit(counts, "mle" if len(rho) <= 64 else "linear", target)  # intervals are the same for both
+        yardstick = unbiased(counts, target)
+        widened += estimate.metadata.get("goodness", {}).get("widening", 1) > 1
         truths = qcore.fidelity(target, rho), qcore.purity(rho), qcore.entropy(rho)
         for name, truth in zip(FIGURES, truths, strict=True):
             q = estimate.quantities[name]
@@ -202,6 +203,13 @@ def main():
     alarms = grid(false_alarm_cell, 6)
     rows = [[name, *(f"{np.mean([alarms[name, n, f] for f in FAMILIES]):.1%}" for n in SHOTS)] for name in SYSTEMS]
     table(["False alarms", *SHOTS], rows)
+    rows = []
+    for qubits, fewer in ((6, 15), (8, 50)):
+        cases, trials = product(SHOTS, FAMILIES), max(1, options.trials // fewer)
+        cells = [saved(interval_cell, (2,) * qubits, *case, trials=trials) for case in cases]
+        coverage = (np.mean([cell[name]["coverage"] for cell in cells]) for name in FIGURES)
+        rows.append([qubits, trials * len(cells), *(f"{share:.1%}" for share in coverage)])
+    table(["Qubits", "Trials", *FIGURES], rows)
     ideal, noisy = (saved(power_cell, noisy, trials=3 * options.trials) for noisy in (False, True))
     print(f"\nA phase error of 0.15 rad is found in {ideal:.1%} of trials, or {noisy:.1%} with noise on each site.")
 

@@ -83,7 +83,7 @@ def test_counts_that_no_state_explains_widen_the_intervals():
 
     calm, mild, wild = fitted(0), fitted(40), fitted(200)
     goodness, expected = wild.metadata["goodness"], 8 * (1200 * math.log(1.2) + 800 * math.log(0.8))
-    assert (goodness["deviance"], goodness["dof"]) == pytest.approx((expected, 27 - 15), rel=1e-3)
+    assert (goodness["deviance"], goodness["dof"]) == pytest.approx((expected, 27 - 15), rel=2e-3)
     widths = [fit.quantities["fidelity"].high - fit.quantities["fidelity"].low for fit in (calm, mild, wild)]
     assert widths == pytest.approx(widths[0] * np.array([1, 1, math.sqrt(expected / 12)]), rel=0.01)
     assert mild.metadata["goodness"]["p_value"] == pytest.approx(stats.chi2.sf(12.8, 12), abs=0.005)

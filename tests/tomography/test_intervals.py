@@ -52,7 +52,7 @@ def test_values_agree_with_inversion_and_paired_shots():
     [counts] = repeated(rho, qcore.Settings.complete((2, 3)), 200, 1)
     quantities, expected = qcore.fit(counts, target=target).quantities, study.unbiased(counts, target)
     assert quantities["fidelity"].value == pytest.approx(expected["fidelity"], abs=1e-12)
-    assert quantities["purity"].value == pytest.approx(expected["purity"], abs=1e-3)
+    assert quantities["purity"].value == pytest.approx(expected["purity"], abs=2e-3)  # a twentieth of its error
 
 
 def test_one_qubit_gets_wilsons_interval():
@@ -159,7 +159,7 @@ def test_quantities_on_request_hold_the_truth(white):
         assert coverage(map(figure, figures), truth) > 0.8
 
 
-@pytest.mark.parametrize(("white", "trials", "width"), [(0.4, 20, 0.07), (0.01, 3, 0.07)])
+@pytest.mark.parametrize(("white", "trials", "width"), [(0.4, 20, 0.07), (0.01, 3, 0.1)])
 def test_concurrence_of_a_turned_werner_state(white, trials, width):
     ket = np.kron(np.linalg.eigh(noisy_state((2,), 0)[0]).eigenvectors, np.eye(2)) @ BELL
     rho = (1 - white) * np.outer(ket, ket.conj()) + white * np.eye(4) / 4

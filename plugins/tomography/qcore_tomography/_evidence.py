@@ -47,17 +47,20 @@ class Evidence:
         the weight whose maximum lies on the region's edge, where that bound is tight.
         """
         search, size = Penalised(self.counts, figure, 0), len(self.likeliest)
-        best, bound = search.log_likelihood(self.likeliest), math.inf
+        best = search.log_likelihood(self.likeliest)
         allowed = chi_squared_limit(int(self.frame.measured.sum()) - 1) / 2 * self.widening**2
         # A little of every direction keeps the search from resting on a saddle.
         nudge = np.random.default_rng(0).normal(size=(size, 2 * size)).view(complex) * (0.05 / size)
-        start, weight = factor(self.likeliest) + nudge, search.total / 10
-        for _ in range(8):
-            search.weight = sign * weight
-            rho = search.best(start, allowed / 100)
+        found, weights = [(sign * figure(self.likeliest)[0], allowed, self.likeliest)], [search.total / 10]
+
+        def bound(weight: float) -> tuple[float, Complex]:
+            return max(((value + left / weight, rho) for value, left, rho in found), key=lambda entry: entry[0])
+
+        while True:
+            search.weight = sign * (weight := weights[-1])
+            rho = search.best(factor(bound(weight)[1]) + nudge, allowed / 100)
             spent = best - search.log_likelihood(rho)
-            bound = min(bound, sign * figure(rho)[0] + (allowed - spent) / weight)
-            if 0.7 * allowed < spent < 1.4 * allowed or (spent < allowed < 1e-5 * weight):
-                break
-            start, weight = factor(rho) + nudge / 100, weight * min(math.sqrt(allowed / max(spent, 1e-9)), 30)
-        return float(sign * bound)
+            found.append((sign * figure(rho)[0], allowed - spent, rho))
+            if len(weights) == 8 or 0.7 * allowed < spent < 1.4 * allowed or spent < allowed < 1e-5 * weight:
+                return float(sign * min(bound(weight)[0] for weight in weights))
+            weights.append(weight * min(math.sqrt(allowed / max(spent, 1e-9)), 30))

@@ -98,7 +98,9 @@ class Figures:
         """Return the concurrence of two qubits."""
         if self.dims != (2, 2):
             raise InputError(f"Concurrence is for two qubits, not sites of {list(self.dims)}. Name a pair of qubits.")
-        return self._quantity(gradients.concurrence, 0, 1, lambda: self._smooth(gradients.concurrence, np.eye(4) + 0j))
+        return self._quantity(
+            gradients.concurrence, 0, 1, lambda: self._smooth(gradients.concurrence, np.eye(4, dtype=complex))
+        )
 
     def elements(self) -> tuple[Complex, Complex]:
         """Return the unbiased matrix, and the standard errors of its real and imaginary parts as one complex matrix.
@@ -116,7 +118,7 @@ class Figures:
 
     def _mean(self, operator: Complex, least: float, most: float) -> Quantity:
         figure, frame = gradients.linear(operator), self._evidence.frame
-        if frame.determines(self._extend(operator)):
+        if self._normalised and frame.determines(self._extend(operator)):
             return _clipped(
                 self._limits(self._state.mean(operator).within(least, most)), figure(self.rho)[0], least, most
             )
@@ -129,7 +131,7 @@ class Figures:
     def _quantity(self, figure: Figure, least: float, most: float, direct: Callable[[], Limits | None]) -> Quantity:
         """Use `direct` where the settings are complete and it has an answer, or else search the likelihood region."""
         plug_in, limits = figure(self.rho)[0], None
-        if np.abs(self._blind_spot).max() < 1e-7 and self._normalised:
+        if np.abs(self._blind_spot).max() < 1e-7:
             if self._evidence.counts.kind == "exact":
                 limits = (figure(self._state.matrix)[0],) * 3
             elif self._paired:
@@ -178,7 +180,9 @@ class Figures:
 
     @cached_property
     def _blind_spot(self) -> Complex:
-        return np.ascontiguousarray(self._restrict(self._evidence.frame.blind_spot()))
+        """A matrix that is zero just where the counts determine the state."""
+        blind = np.ascontiguousarray(self._restrict(self._evidence.frame.blind_spot()))
+        return blind if self._normalised else np.full_like(blind, 1 + 1j)
 
     def _restrict(self, matrices: Complex) -> Complex:
         dims = self._evidence.counts.dims
@@ -208,7 +212,7 @@ class Figures:
                 raise InputError(
                     f"Observable {operator!r} must be I, X, Y or Z for each qubit, or a matrix of {size} rows."
                 )
-            return reduce(np.kron, (_PAULIS[letter] for letter in letters))
+            return np.asarray(reduce(np.kron, (_PAULIS[letter] for letter in letters)))
         matrix = np.asarray(operator, complex)
         if matrix.shape != (size, size) or not np.allclose(matrix, matrix.conj().T):
             raise InputError(

@@ -7,12 +7,12 @@ from functools import reduce
 
 import numpy as np
 
-from qcore import Complex, Counts, Real
+from qcore import Complex, Counts, InputError, Real
 
 _DENSE = 32  # levels up to which settings with no structure are decomposed as one matrix
 
 
-class NoFrameError(Exception):
+class NoFrameError(InputError):
     """The counts allow no linear estimate at a fair cost."""
 
 
@@ -30,7 +30,7 @@ class Frame:
         self.tables = [table[np.unique(column)] for table, column in zip(born.tables, settings.rows.T, strict=True)]
         """Each site's effects in `born.operators`, for the bases in use."""
         if any(np.linalg.cond(confusion) > 1e6 for confusion in counts.confusion):
-            raise NoFrameError("the calibration cannot tell a site's levels apart")
+            raise NoFrameError("The calibration cannot tell a site's levels apart. Leave that site out.")
         self.unmixing = [np.linalg.inv(confusion) for confusion in counts.confusion]
         pairs = zip(self.unmixing, settings.effects[counts.inputs :], strict=False)
         unmixed = tuple(np.einsum("rp,bpij->brij", inverse, effects) for inverse, effects in pairs)
@@ -72,17 +72,14 @@ class Frame:
 
     def _decomposed(self) -> tuple[list[Real], Real]:
         born, size = self.born, math.prod(self.born.dims)
-        grams = [table.mT @ table for table in self.tables]
-        if all(np.abs(gram * (1 - np.eye(gram.shape[-1]))).max() < 1e-12 for gram in grams):
+        if all(np.abs(np.triu(basis.T @ basis, 1)).max() < 1e-12 for table in self.tables for basis in table):
             return [], born.spread(born.pack(np.broadcast_to(self.weights[:, None], born.shape)), squared=True)
         if born.is_product and (size > _DENSE / 2 or np.ptp(self.weights) == 0):
             self.weights = np.ones(born.shape[0])
-            parts = [np.linalg.eigh(gram.sum(0)) for gram in grams]
+            parts = [np.linalg.eigh(np.tensordot(table, table, ([0, 1], [0, 1]))) for table in self.tables]
             return [part.eigenvectors for part in parts], reduce(np.kron, [part.eigenvalues for part in parts])
         if size > _DENSE:
-            raise NoFrameError(
-                f"above {_DENSE} levels, the bases must be mutually unbiased or used in all combinations"
-            )
+            raise NoFrameError(f"Above {_DENSE} levels, use mutually unbiased bases, or every combination of yours.")
         normal = [born.spread(born.pack(born.unpack(born.measure(e)) * self.weights[:, None])) for e in np.eye(size**2)]
         strengths, axes = np.linalg.eigh(normal)
         return [axes], strengths

@@ -9,6 +9,7 @@ import numpy as np
 from qcore import Complex, Counts, Real
 
 _ALARM = 1e-3  # the p-value under which no state is held to explain the counts
+_EXCESS = 1.1  # in large tables, a smaller ratio of deviance to dof is within the error of dof itself
 
 
 class Goodness(NamedTuple):
@@ -21,7 +22,9 @@ class Goodness(NamedTuple):
     @property
     def widening(self) -> float:
         """The factor on every standard deviation: √(deviance / dof) if no state explains the counts, or else 1."""
-        return math.sqrt(self.deviance / self.dof) if self.p_value < _ALARM else 1.0
+        return (
+            math.sqrt(self.deviance / self.dof) if self.p_value < _ALARM and self.deviance > _EXCESS * self.dof else 1.0
+        )
 
 
 def goodness(counts: Counts, likeliest: Complex, directions: int) -> Goodness:
@@ -34,10 +37,11 @@ def goodness(counts: Counts, likeliest: Complex, directions: int) -> Goodness:
         expected *= (counts.totals / expected.sum(1))[:, None]
     seen = values > 0
     deviance = max(2 * float(values[seen] @ np.log(values[seen] / expected[seen])), 0)
-    # Rare outcomes add less than one degree of freedom each, and a fit of low rank has fewer parameters.
+    # Rare outcomes do not add one degree of freedom each. A fit of low rank has fewer parameters, and positivity
+    # holds back those that turn its support, which count for about three quarters.
     cells = np.interp(np.log(expected), *_cell_deviances()).sum() - (1 if counts.kind == "poisson" else len(values))
     rank = np.count_nonzero(np.linalg.eigvalsh(likeliest) * values.sum() > 0.5)
-    dof = max(float(cells) - (min(rank * (2 * size - rank), directions) - 1), 1)
+    dof = max(float(cells) - (min(rank**2 + 1.5 * rank * (size - rank), directions) - 1), 1)
     return Goodness(deviance, dof, chi_squared_tail(deviance, dof))
 
 

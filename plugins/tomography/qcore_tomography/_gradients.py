@@ -11,11 +11,11 @@ _FLIP = np.fliplr(np.diag([-1, 1, 1, -1]))  # Y ⊗ Y
 
 
 def linear(operator: Complex) -> Figure:
-    return lambda rho: (np.vdot(operator, rho).real, operator)
+    return lambda rho: (float(np.vdot(operator, rho).real), operator)
 
 
 def purity(rho: Complex) -> tuple[float, Complex]:
-    return np.vdot(rho, rho).real, 2 * rho
+    return float(np.vdot(rho, rho).real), 2 * rho
 
 
 def renyi(order: float) -> Figure:

@@ -36,10 +36,11 @@ class Intervals(Options):
     def analyse(self, counts: Counts, estimate: Estimate, target: Complex | None, context: Context) -> Estimate:
         if not _has_state(counts, estimate):
             return estimate
+        likeliest = estimate.estimator == "mle" and estimate.metadata["certificate"] <= 1  # not so if rank is limited
         try:
-            evidence = Evidence(counts, estimate.rho if estimate.estimator == "mle" else None)
+            evidence = Evidence(counts, estimate.rho if likeliest else None)
         except NoFrameError as error:
-            return estimate.extended(f"There are no intervals: {error}.")
+            return estimate.extended(f"There are no intervals. {error}")
         figures = Figures(evidence, estimate.rho)
         found = {} if target is None else {"fidelity": figures.fidelity(target)}
         found |= {"purity": figures.purity(), "entropy": figures.entropy()}

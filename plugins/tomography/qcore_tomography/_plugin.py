@@ -34,4 +34,5 @@ def qcore_commands() -> list[qcore.Spec]:
         qcore.Spec(
             "compare", "qcore_tomography._compare_command:compare", "Say whether devices prepared the same state."
         ),
+        qcore.Spec("monitor", "qcore_tomography._monitor_command:monitor", "Watch a device for a drop in fidelity."),
     ]

@@ -47,7 +47,7 @@ def _surroundings(counts: Counts, rho: Complex, rng: np.random.Generator) -> tup
     rates = shots / chances.sum() if counts.kind == "poisson" else counts.totals[:, None]
     slope = born.adjoint(counts.values / chances - rates)
     vectors = np.linalg.eigh(rho + 1e-3 * slope / shots).eigenvectors  # the slope orders those of eigenvalue zero
-    values, pulls = (np.vecdot(vectors, matrix @ vectors, axis=0).real for matrix in (rho, slope))
+    values, pulls = (np.vecdot(vectors.T, (matrix @ vectors).T).real for matrix in (rho, slope))
     signs = 2 * rng.integers(2, size=(np.clip(2**13 // size**2, 1, 64), *chances.shape), dtype=np.int8) - 1
     scores = vectors.conj().T @ born.adjoint(signs * (np.sqrt(counts.values) / chances)) @ vectors
     return values.clip(0), vectors, pulls, scores

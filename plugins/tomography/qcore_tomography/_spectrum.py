@@ -20,7 +20,7 @@ def _sphere(points: int) -> Real:
     steps = np.arange(points) + 0.5
     height, turn = 1 - 2 * steps / points, np.pi * (1 + 5**0.5) * steps
     radius = np.sqrt(1 - height**2)
-    return np.c_[np.zeros(3), [radius * np.cos(turn), radius * np.sin(turn), height], np.eye(3), -np.eye(3)]
+    return np.hstack([np.zeros((3, 1)), [radius * np.cos(turn), radius * np.sin(turn), height], np.eye(3), -np.eye(3)])
 
 
 class Spectrum:

@@ -11,6 +11,7 @@ from qcore import Complex, Counts, Real
 from qcore_tomography._frame import Frame
 
 Z95 = 1.959963984540054
+_SKEWED = (1 + Z95**-2) / 2  # a squared norm leans to the right, which undoes the rest of its slope (Cornish-Fisher)
 _CELLS = 2**18  # table entries handled at once
 
 
@@ -54,27 +55,37 @@ class Unbiased:
     def mean(self, operator: Complex) -> Statistic:
         """Estimate tr(operator · ρ)."""
         variance, third = self.cumulants(operator)
-        return Statistic(np.vdot(operator, self.matrix).real, variance, third / max(variance, 1e-300))
+        return Statistic(float(np.vdot(operator, self.matrix).real), variance, third / max(variance, 1e-300))
 
     def scatter(self, noise: Complex) -> tuple[float, float]:
         """Return the mean and variance of the error's squared norm, in the subspace where `noise` was projected."""
-        variance = 2 * self.cumulants(noise[: -(-len(noise) // 4)])[0].mean()
+        variance = 2 * self.cumulants(_few(noise))[0].mean()
         return np.vdot(noise, noise).real / len(noise), variance * (1 + 1 / len(noise))
 
     def squared_norm(self, part: Complex, noise: Complex) -> Statistic:
         """Estimate the squared norm of a projection of the state, given that projection of `matrix` and `noise`.
 
-        Taking away the noise's share leaves only products of different shots.
+        Taking away the noise's share leaves only products of different shots. With C the covariance, the variance is
+        4 ρCρ + 2 tr C², and it grows with the norm at a rate of 4 ρC²ρ / ρCρ, beside the skew of the counts.
         """
-        norm, (bias, floor), linear = np.vdot(part, part).real, self.scatter(noise), self.mean(2 * part)
-        signal = max(linear.variance - 2 * floor / (1 + 1 / len(noise)), 0)
-        slope = linear.slope * signal / max(signal + floor, 1e-300) + linear.variance / max(norm, 1e-300)
-        return Statistic(norm - bias, signal + floor, slope)
+        linear, alone = self.mean(2 * part), self.cumulants(_few(noise))[0]
+        covariances = (self.cumulants(2 * part + _few(noise))[0] - alone - linear.variance) / 2
+        signal, floor = max(linear.variance - 4 * alone.mean(), 0), 2 * alone.mean() * (1 + 1 / len(noise))
+        skew = linear.slope * signal / max(signal + floor, 1e-300)
+        overlaps = np.einsum("nij,ji->n", _few(noise), 2 * part).real
+        growth = 4 * max(np.mean(overlaps * covariances), 0) / max(linear.variance, 1e-12 * floor, 1e-300)
+        value = np.vdot(part, part).real - np.vdot(noise, noise).real / len(noise)
+        return Statistic(value, signal + floor, skew + _SKEWED * growth)
 
     def purity(self) -> Statistic:
         size = len(self.matrix)
         excess = self.squared_norm(self.matrix - np.eye(size) / size, self.noise)
         return excess._replace(value=excess.value + 1 / size)
+
+
+def _few(noise: Complex) -> Complex:
+    """Return enough draws to size a variance, which matters less than the bias that all of them size."""
+    return noise[: -(-len(noise) // 4)]
 
 
 class _Tally:
