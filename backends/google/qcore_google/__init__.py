@@ -1,0 +1,1 @@
+"""Runs qcore jobs on Cirq's simulator, on Google's virtual machine and on Quantum Engine, and reads Cirq circuits."""

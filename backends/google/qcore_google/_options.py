@@ -1,0 +1,52 @@
+"""The options of the Google backends."""
+
+from typing import Any, Self
+
+from pydantic import PositiveInt, model_validator
+
+import qcore
+
+
+class Google(qcore.Options):
+    device: str = ""
+    """Nothing for Cirq's ideal simulator, a virtual machine such as "qvm_willow_pink", or a processor's id."""
+    qubits: tuple[tuple[int, int], ...] | None = None
+    """The [row, column] of the qubit on which each site of the circuit starts. By default Cirq chooses."""
+    project: str | None = None
+    """The Google Cloud project that pays, if it is not that of the default credentials."""
+    config_name: str = ""
+    """The processor's configuration. It goes with `run_name` or `snapshot_id`."""
+    run_name: str = ""
+    """The calibration run that holds the configuration."""
+    snapshot_id: str = ""
+    """The snapshot that holds the configuration."""
+    max_rows: PositiveInt | None = None
+    """The most settings in one cloud job."""
+    max_pending: PositiveInt | None = None
+    """The most jobs in the queue at once."""
+
+    @model_validator(mode="after")
+    def _names_one_configuration(self) -> Self:
+        if bool(self.run_name) + bool(self.snapshot_id) != bool(self.config_name):
+            raise ValueError("Give `config_name` together with one of `run_name` and `snapshot_id`, or none of them.")
+        return self
+
+    def open(self) -> qcore.Backend | qcore.CloudBackend:
+        if not self.device:
+            from qcore_google._simulator import Ideal
+
+            return Ideal()
+        if self.device.lower().startswith("qvm"):
+            from qcore_google._virtual import VirtualMachine
+
+            return VirtualMachine(self)
+        from qcore_google._cloud import Cloud
+
+        return Cloud(self)
+
+
+class Reader(qcore.Options):
+    def read(self, source: Any) -> qcore.Circuit:
+        from qcore_google._reader import from_cirq
+
+        return from_cirq(source)

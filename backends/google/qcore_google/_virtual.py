@@ -1,0 +1,51 @@
+"""Google's quantum virtual machine: a processor's layout and median noise, on Cirq's density-matrix simulator."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import cirq
+import cirq_google
+import numpy as np
+from cirq_google.engine import create_device_from_processor_id, list_virtual_processors, load_device_noise_properties
+
+import qcore
+from qcore_google._options import Google
+from qcore_google._program import build, compile_program, grid_qubits
+from qcore_google._simulator import MAX_ROWS, MAX_SHOTS, measure
+
+
+class VirtualMachine:
+    """Adds the noise to a job once, where the machine's own sampler would add it to every row."""
+
+    capabilities = qcore.Capabilities(
+        paid=False, noisy=True, exact=True, pinned=True, max_rows=MAX_ROWS, max_shots=MAX_SHOTS
+    )
+
+    def __init__(self, options: Google) -> None:
+        self._options = options
+        self._device, self._noise = _machine(options.device.lower())
+
+    def compile(self, request: qcore.Request) -> Mapping[str, Any]:
+        return compile_program(request, self._device, self._options)
+
+    def run(self, request: qcore.Request) -> qcore.Counts:
+        circuit, sweep = build(request, request.program)
+        noisy = cirq.transformers.lightcone_filter(circuit.with_noise(self._noise))
+        measured = grid_qubits(request.program["layout"])
+        order = [*measured, *sorted(noisy.all_qubits() - set(measured))]
+        qcore.check_limit("amplitudes to simulate", 4 ** len(order), "A virtual machine holds 13 interacting qubits.")
+        # Readout errors are channels before the measurement, so the last state holds them.
+        unmeasured = cirq.Circuit(each for each in noisy.all_operations() if not cirq.is_measurement(each))
+        simulator = cirq.DensityMatrixSimulator(dtype=np.complex128, split_untangled_states=False)
+        results = simulator.simulate_sweep_iter(unmeasured, sweep, order)
+        return measure(request, (result.final_density_matrix for result in results), order)
+
+
+@cache
+def _machine(name: str) -> tuple[cirq_google.GridDevice, cirq.NoiseModel]:
+    processors = {f"qvm_{processor}": processor for processor in list_virtual_processors()}
+    if name not in processors:
+        raise qcore.InputError(f"Google has no virtual machine {name!r}. {qcore.suggest(name, processors)}")
+    noise = cirq_google.NoiseModelFromGoogleNoiseProperties(load_device_noise_properties(processors[name]))
+    return create_device_from_processor_id(processors[name]), noise

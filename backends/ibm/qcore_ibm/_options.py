@@ -1,0 +1,46 @@
+"""The options of the IBM backends."""
+
+from typing import Any
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+import qcore
+
+
+class IBM(qcore.Options):
+    device: str = ""
+    """Nothing for ideal Aer, a fake device such as "fake_torino", or a real one such as "ibm_torino"."""
+    qubits: tuple[NonNegativeInt, ...] | None = None
+    """The physical qubit on which each site of the circuit starts. By default Qiskit chooses."""
+    optimization_level: int = Field(2, ge=0, le=3)
+    """How hard Qiskit optimises. At 0, gates that cancel are still run."""
+    account: str | None = None
+    """The name of a saved account, if it is not the default one."""
+    instance: str | None = None
+    """The instance that pays, by name or CRN, if it is not that of the account."""
+    max_execution_time: PositiveInt | None = None
+    """The seconds of device time after which IBM stops a job."""
+    max_rows: PositiveInt | None = None
+    """The most settings in one cloud job."""
+    max_pending: PositiveInt | None = None
+    """The most jobs in the queue at once."""
+
+    def open(self) -> qcore.Backend | qcore.CloudBackend:
+        if not self.device:
+            from qcore_ibm._aer import Ideal
+
+            return Ideal()
+        if self.device.lower().startswith("fake"):
+            from qcore_ibm._fake import Fake
+
+            return Fake(self)
+        from qcore_ibm._cloud import Cloud
+
+        return Cloud(self)
+
+
+class Reader(qcore.Options):
+    def read(self, source: Any) -> qcore.Circuit:
+        from qcore_ibm._reader import from_qiskit
+
+        return from_qiskit(source)

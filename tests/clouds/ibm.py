@@ -1,0 +1,99 @@
+"""IBM Quantum on loopback: enough of the identity, search and runtime services for the real client."""
+
+import base64
+import json
+import time
+from pathlib import Path
+
+from clouds.base import PENDING, ROWS, Refusal, serve_http
+from ibm_quantum_schemas.executor.version_2_0 import models
+from qiskit_aer.primitives import SamplerV2
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
+
+DEVICE = "ibm_loopback"
+BACKEND, OPTIONS = f"ibm:{DEVICE}", {"max_rows": ROWS, "max_pending": PENDING}
+PRELOAD = ["qcore_ibm._cloud"]
+TOKEN = "not-a-real-key"
+INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/dummy:dummy::"
+STATES = {"queued": "Queued", "done": "Completed", "failed": "Failed", "cancelled": "Cancelled"}
+
+
+def aim(address, patch):
+    for name in ("IAM_URL", "GLOBAL_SEARCH_URL", "GLOBAL_CATALOG_URL"):
+        patch.setenv(name, address)
+    patch.setenv("QISKIT_IBM_URL", f"{address}/experimental")  # the SDK puts a subdomain on any other URL
+    patch.setenv("QISKIT_IBM_TOKEN", TOKEN)
+    patch.setenv("QISKIT_IBM_INSTANCE", INSTANCE)
+
+
+def serve(book):
+    def answer(method, path, query, body):
+        match method, path.strip("/").removeprefix("experimental/").split("/"):
+            case "POST", ["identity", "token"]:
+                return {"access_token": _web_token()}
+            case "POST", ["v3", "resources", "search"]:
+                about = {"name": "lab", "tags": [], "service_plan_unique_id": "plan", "doc": {"extensions": {"a": 1}}}
+                return {"items": [{"crn": INSTANCE, **about}]}
+            case "GET", ["plan"] | ["instances", "usage"]:
+                return {}
+            case "GET", ["backends"]:
+                book.reach("devices")
+                return {"devices": [{"name": DEVICE}]}
+            case "GET", ["backends", _, "configuration" | "properties" as part]:
+                name = FakeManilaV2.conf_filename if part == "configuration" else FakeManilaV2.props_filename
+                return json.loads(Path(FakeManilaV2.dirname, name).read_bytes()) | {"backend_name": DEVICE}
+            case "GET", ["backends", _, "status"]:
+                return {"state": True, "status": "active"}
+            case "POST", ["jobs"]:
+                return _described(_accept(book, json.loads(body)))
+            case "GET", ["jobs"]:
+                found = book.find(query["tags"])
+                return {"jobs": list(map(_described, found)), "count": len(found)}
+            case "GET", ["jobs", job]:
+                return _described(book.poll(job))
+            case "GET", ["jobs", job, "results"]:
+                return book.result(job) if book.jobs[job].state == "done" else "The fridge warmed up."
+            case "POST", ["jobs", job, "cancel"]:
+                if not book.cancel(job):
+                    raise Refusal(409)
+                return {}
+        raise Refusal(404)
+
+    return serve_http(answer)
+
+
+def _web_token():
+    parts = ({"alg": "none"}, {"iat": int(time.time()), "exp": int(time.time()) + 3600}, {})
+    return ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts)
+
+
+def _described(job):
+    state = {"status": STATES[job.state]}
+    return {"id": job.id, "backend": DEVICE, "program": {"id": "executor"}, "state": state, "tags": [job.key]}
+
+
+def _accept(book, call):
+    converter = QUANTUM_PROGRAM_PARAMS_CONVERTERS["v2.0"]
+    program, _ = converter.decoder(converter.model.model_validate(call["params"]))
+    [item], [key] = program.items, call["tags"]
+    target = _DEVICE.target
+    for step in item.circuit.data:
+        if not target.instruction_supported(step.name, tuple(item.circuit.find_bit(q).index for q in step.qubits)):
+            raise Refusal(400)
+
+    def simulate():
+        [result] = SamplerV2(seed=len(book.jobs)).run([(item.circuit, item.circuit_arguments, program.shots)]).result()
+        bits = {n: models.CompressedTensorModel.from_numpy(b.to_bool_array("little")) for n, b in result.data.items()}
+        return models.QuantumProgramResultModel(
+            data=[models.QuantumProgramResultItemModel(results=bits, metadata=models.ItemMetadataModel())],
+            metadata=models.MetadataModel(chunk_timing=[]),
+            passthrough_data=call["params"]["quantum_program"]["passthrough_data"],
+            semantic_role=call["params"]["quantum_program"]["semantic_role"],
+        ).model_dump_json()
+
+    rows = len(item.circuit_arguments)
+    return book.submit(key, rows, rows * program.shots, simulate)
+
+
+_DEVICE = FakeManilaV2()

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import Gate, Parameter, ParameterVector
+from qiskit.circuit.library import (
+    HGate,
+    PauliEvolutionGate,
+    PermutationGate,
+    QFTGate,
+    RYGate,
+    XGate,
+    efficient_su2,
+    get_standard_gate_name_mapping,
+)
+from qiskit.quantum_info import SparsePauliOp, Statevector, random_clifford, random_statevector, random_unitary
+
+import qcore
+
+STANDARD = [gate for gate in get_standard_gate_name_mapping().values() if isinstance(gate, Gate)]
+A, B = Parameter("a"), Parameter("b")
+
+
+def impostor():
+    circuit = QuantumCircuit(1, name="x")
+    circuit.h(0)
+    return circuit.to_gate()
+
+
+def assert_same_state(circuit):
+    values = {symbol.name: 0.3 + 0.41 * k for k, symbol in enumerate(circuit.parameters)}
+    ours = qcore.read_circuit(circuit)
+    theirs = Statevector(circuit.assign_parameters(values)).reverse_qargs().data
+    state = qcore.ideal_state(ours.bind({name: values[name] for name in ours.parameters}))
+    assert qcore.fidelity(state, theirs) == pytest.approx(1, abs=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+@pytest.mark.parametrize(
+    "gate",
+    [
+        *STANDARD,
+        *(gate.base_class(*np.arange(len(gate.params)) + 0.7) for gate in STANDARD if gate.params),
+        XGate().control(1, ctrl_state=0),
+        XGate().control(4),
+        RYGate(A).control(2, ctrl_state=1, annotated=False),
+        HGate().control(1, annotated=True),
+        RYGate(2 * A - B / 3 + 1),
+        QFTGate(3),
+        PermutationGate([2, 0, 1]),
+        PauliEvolutionGate(SparsePauliOp("XY"), A),
+        random_unitary(8, seed=0),
+        random_clifford(2, seed=0),
+        efficient_su2(3, reps=1).to_gate(),
+        impostor(),
+    ],
+    ids=lambda gate: getattr(gate, "name", "operator"),
+)
+def test_gates(gate):
+    circuit = QuantumCircuit(5)
+    circuit.unitary(random_unitary(32, seed=1), range(5))
+    circuit.append(gate, [3, 0, 4, 1, 2][: gate.num_qubits])
+    assert_same_state(circuit)
+
+
+def test_initialize():
+    circuit = QuantumCircuit(3)
+    circuit.initialize(random_statevector(4, seed=0), [2, 0])
+    assert_same_state(circuit)
+
+
+def test_final_measurements_barriers_and_boxes_change_nothing():
+    circuit = QuantumCircuit(3, 7)
+    with circuit.box():
+        circuit.x(2)
+    circuit.measure(2, 0)
+    circuit.x(0)
+    circuit.measure_all()
+    assert abs(qcore.ideal_state(qcore.read_circuit(circuit))[0b101]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("finish", "cause"),
+    [
+        (lambda c: (c.measure(0, 0), c.x(0)), "'x' follows a 'measure' of qubit 0"),
+        (lambda c: (c.measure(0, 0), c.if_test((0, 1), QuantumCircuit(1, 1), [1], [0])), "'if_else'"),
+        (lambda c: c.reset(0), "'reset'"),
+        (lambda c: c.delay(100, 0), "'delay'"),
+        (lambda c: c.append(Gate("opaque", 1, []), [0]), "'opaque'"),
+        (lambda c: c.rx(A * B, 0), "not linear"),
+        (lambda c: c.rx(A.sin(), 0), "not linear"),
+    ],
+)
+def test_refusals_name_the_operation(finish, cause):
+    circuit = QuantumCircuit(2, 1)
+    circuit.h(0)
+    finish(circuit)
+    with pytest.raises(qcore.InputError, match=cause):
+        qcore.read_circuit(circuit)
+
+
+def test_runs_on_another_vendor_with_values_for_its_parameters():
+    circuit, angles = QuantumCircuit(2), ParameterVector("θ", 2)
+    circuit.ry(angles[0], 0)
+    circuit.p(angles[1], 0)
+    state = {"circuit": circuit, "parameters": {"θ[0]": np.pi / 2, "θ[1]": np.pi / 2}}
+    [estimate] = qcore.run({"backend": "google", "shots": "exact", "state": state})
+    assert estimate.rho[0, 2] == pytest.approx(-0.5j, abs=1e-4)
