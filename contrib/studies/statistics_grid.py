@@ -188,19 +188,19 @@ def main():
                 file.write(json.dumps({"cell": key, "result": result}).encode())
         return json.loads(path.read_text())["result"]
 
-    def grid(cell, fewer):
-        """Run every cell, with `fewer` times fewer trials above 9 levels."""
+    def grid(cell, small, large):
+        """Run every cell, with the trials divided by `small` up to 9 levels and by `large` above."""
         return {
             (system, shots, family): saved(
-                cell, dims, shots, family, trials=max(1, options.trials // (fewer if math.prod(dims) > 9 else 1))
+                cell, dims, shots, family, trials=max(1, options.trials // (large if math.prod(dims) > 9 else small))
             )
             for (system, dims), shots, family in product(SYSTEMS.items(), SHOTS, FAMILIES)
         }
 
     options.out.mkdir(parents=True, exist_ok=True)
-    report_intervals(grid(interval_cell, 1))
-    report_shrinkage(grid(shrinkage_cell, 6))
-    alarms = grid(false_alarm_cell, 6)
+    report_intervals(grid(interval_cell, 1, 1))
+    report_shrinkage(grid(shrinkage_cell, 2, 10))
+    alarms = grid(false_alarm_cell, 3, 15)
     rows = [[name, *(f"{np.mean([alarms[name, n, f] for f in FAMILIES]):.1%}" for n in SHOTS)] for name in SYSTEMS]
     table(["False alarms", *SHOTS], rows)
     rows = []
@@ -210,7 +210,7 @@ def main():
         coverage = (np.mean([cell[name]["coverage"] for cell in cells]) for name in FIGURES)
         rows.append([qubits, trials * len(cells), *(f"{share:.1%}" for share in coverage)])
     table(["Qubits", "Trials", *FIGURES], rows)
-    ideal, noisy = (saved(power_cell, noisy, trials=3 * options.trials) for noisy in (False, True))
+    ideal, noisy = (saved(power_cell, noisy, trials=options.trials) for noisy in (False, True))
     print(f"\nA phase error of 0.15 rad is found in {ideal:.1%} of trials, or {noisy:.1%} with noise on each site.")
 
 

@@ -103,6 +103,23 @@ def test_laboratory_photons_depart_from_shot_noise(data):
     assert holds(estimate.quantities["purity"], 0.734)
 
 
+def test_counts_far_from_any_state_do_not_claim_a_perfect_one(data):
+    counts = qcore.read_counts(data / "james2001-photons/counts.csv", right_circular="-i")
+    fidelity = qcore.fit(counts, target=BELL).quantities["fidelity"]
+    assert fidelity.value == pytest.approx(0.9597, abs=1e-4) and holds(fidelity, 0.9787)
+
+
+def test_a_fit_of_limited_rank_is_not_blamed_on_the_counts():
+    counts = study.measure(np.eye(4) / 4, qcore.Settings.complete((2, 2)), 1000, np.random.default_rng(4))
+    assert qcore.fit(counts, rank=1).metadata["goodness"]["widening"] == 1
+
+
+def test_a_dead_readout_leaves_no_intervals():
+    counts = qcore.Counts(qcore.Settings.complete([2]), [[50, 50]] * 3, calibration=(np.full((2, 2), 50),))
+    estimate = qcore.fit(counts)
+    assert estimate.quantities["purity"].low is None and "cannot tell" in " ".join(estimate.warnings)
+
+
 def test_a_laboratory_qutrit_lacks_its_coherences_with_level_two(data):
     estimate = qcore.fit(qcore.read_counts(data / "rigetti-qutrit-partial/counts.csv"))
     assert estimate.metadata["incomplete"]["unknown"] == ["rho[0,2]", "rho[1,2]"]

@@ -3,6 +3,7 @@ import pytest
 from tomography.statistics_support import study
 
 import qcore
+import qcore.testing
 
 
 def gain(dims, shots, family, trials):
@@ -29,6 +30,11 @@ def test_the_result_is_a_state(dims, shots, family):
     assert np.trace(estimate.rho) == pytest.approx(1)
     assert np.linalg.eigvalsh(estimate.rho)[0] >= -1e-12
     assert all(np.isfinite([q.low, q.value, q.high]).all() for q in estimate.quantities.values())
+
+
+@pytest.mark.parametrize("check", qcore.testing.estimator_checks(qcore.open_plugin("estimator", "shrinkage")))
+def test_it_conforms(check):
+    check(qcore.open_plugin("estimator", "shrinkage"))
 
 
 def test_certain_outcomes_stay_certain():

@@ -117,20 +117,18 @@ class Figures:
         return self._state.matrix + unknown, errors.view(complex)[..., 0] + unknown
 
     def _mean(self, operator: Complex, least: float, most: float) -> Quantity:
-        figure, frame = gradients.linear(operator), self._evidence.frame
-        if self._normalised and frame.determines(self._extend(operator)):
-            return _clipped(
-                self._limits(self._state.mean(operator).within(least, most)), figure(self.rho)[0], least, most
-            )
-        if len(self._whole) <= SEARCHED or not self._normalised:
+        figure, frame, whole = gradients.linear(operator), self._evidence.frame, self._extend(operator)
+        if self._normalised and frame.determines(whole):
+            return self._finished(figure, least, most, self._limits(self._state.mean(operator).within(least, most)))
+        if len(whole) <= SEARCHED or not self._normalised:
             return self._quantity(figure, least, most, lambda: None)
-        _, low, high = self._limits(self._state.mean(operator))
-        rest, plug_in = np.linalg.eigvalsh(frame.unmeasured(self._extend(operator))), figure(self.rho)[0]
-        return _clipped((plug_in, low + rest[0], high + rest[-1]), plug_in, least, most)
+        # What was not measured adds something between its extreme eigenvalues.
+        (_, low, high), rest = self._limits(self._state.mean(operator)), np.linalg.eigvalsh(frame.unmeasured(whole))
+        return self._finished(figure, least, most, (figure(self.rho)[0], low + rest[0], high + rest[-1]))
 
     def _quantity(self, figure: Figure, least: float, most: float, direct: Callable[[], Limits | None]) -> Quantity:
         """Use `direct` where the settings are complete and it has an answer, or else search the likelihood region."""
-        plug_in, limits = figure(self.rho)[0], None
+        limits = None
         if np.abs(self._blind_spot).max() < 1e-7:
             if self._evidence.counts.kind == "exact":
                 limits = (figure(self._state.matrix)[0],) * 3
@@ -142,8 +140,19 @@ class Figures:
                 value, gradient = figure(self._restrict(rho))
                 return value, self._extend(gradient)
 
-            limits = plug_in, self._evidence.extreme(whole, -1), self._evidence.extreme(whole, 1)
-        return _clipped(limits, plug_in, least, most)
+            limits = figure(self.rho)[0], self._evidence.extreme(whole, -1), self._evidence.extreme(whole, 1)
+        return self._finished(figure, least, most, limits)
+
+    def _finished(self, figure: Figure, least: float, most: float, limits: Limits | None) -> Quantity:
+        plug_in = float(np.clip(figure(self.rho)[0], least, most))
+        if limits is None:
+            return Quantity(plug_in, plug_in=plug_in)
+        value, low, high = np.clip(limits, least, most).tolist()
+        if (
+            self._evidence.widening > 1
+        ):  # systematic errors outweigh the bias, and can take inversion far from any state
+            value = float(figure(self._restrict(self._evidence.likeliest))[0])
+        return Quantity(min(max(value, low), high), low, high, plug_in)
 
     def _smooth(self, figure: Figure, support: Complex) -> Limits | None:
         """Expand a figure to second order in the noise. That holds if the state is well above it on `support`."""
@@ -219,11 +228,3 @@ class Figures:
                 f"An observable must be a Hermitian matrix of shape ({size}, {size}). Check the one given."
             )
         return matrix
-
-
-def _clipped(limits: Limits | None, plug_in: float, least: float, most: float) -> Quantity:
-    plug_in = float(np.clip(plug_in, least, most))
-    if limits is None:
-        return Quantity(plug_in, plug_in=plug_in)
-    value, low, high = np.clip(limits, least, most).tolist()
-    return Quantity(min(max(value, low), high), low, high, plug_in)
