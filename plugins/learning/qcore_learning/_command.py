@@ -1,6 +1,5 @@
 """The command `qcore train`."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,7 +21,7 @@ def train(
 
     if out is not None and out.exists():
         raise qcore.InputError(f"{out} exists already. Remove it, or choose another --out.")
-    recipe = _recipe(estimator, dict(map(_option, options or ())))
+    recipe = _recipe(estimator, _values(options))
     model = _training.train(recipe, device=device)
     if out is not None:
         _store.save(model, out)
@@ -39,14 +38,8 @@ def _recipe(name: str, values: dict[str, Any]) -> Any:
     return opened.recipe.parse(values, f"the options of `qcore train {name}`")
 
 
-def _option(text: str) -> tuple[str, Any]:
-    """Read `key=value`, where the value is TOML, or items with commas between them, or plain text."""
-    key, equals, value = map(str.strip, text.partition("="))
-    if not equals:
-        raise qcore.InputError(f"Expected OPTION=VALUE, such as dims=2,2,2, but got {text!r}.")
-    for toml in (value, f"[{value}]"):
-        try:
-            return key, tomllib.loads(f"value = {toml}")["value"]
-        except tomllib.TOMLDecodeError:
-            continue
-    return key, value
+def _values(options: list[str] | None) -> dict[str, Any]:
+    """Read `key=value` arguments, in which a list of numbers needs no brackets."""
+    values = qcore.key_values(options)
+    bracketed = qcore.key_values([f"{key}=[{value}]" for key, value in values.items() if isinstance(value, str)])
+    return values | {key: value for key, value in bracketed.items() if isinstance(value, list)}

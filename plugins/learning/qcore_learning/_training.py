@@ -108,7 +108,7 @@ def _optimise(recipe: Recipe, network: torch.nn.Module, data: Tensors, device: t
         _seed(int(seeds[step]), device)
         optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
         optimiser.zero_grad()
-        recipe.loss(network, data, step).backward()
+        torch.autograd.backward(recipe.loss(network, data, step))
         torch.nn.utils.clip_grad_norm_(network.parameters(), schedule.clip, error_if_nonfinite=True, foreach=True)
         optimiser.step()
         if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:

@@ -38,22 +38,22 @@ class _Candidate(NamedTuple):
     traits: Tensor
 
 
-def weigh(observed: Observed) -> Evidence:
-    """Fit every candidate to a batch of counts."""
+def weigh(observed: Observed, slack: float = 1.0) -> Evidence:
+    """Fit every candidate to a batch of counts. `slack` scales the log-likelihood that a fit may leave ungained."""
     born, size = observed.born, math.prod(observed.born.dims)
-    rho, least = _free_fit(observed, size)
+    rho, least = _free_fit(observed, size, slack)
     gradient = born.operator(observed.divergence(born.coordinates(rho))[1])
     # At the optimum the gradient commutes with the state, and orders the eigenvectors whose eigenvalue is zero.
     basis = torch.linalg.eigh(rho - 0.1 * gradient).eigenvectors.flip(-1)
     spectrum, pressure = ((basis.conj() * (matrix @ basis)).sum(1).real for matrix in (rho, gradient))
     spectrum = spectrum.clamp(min=0)
 
-    candidates = [_structured_fit(observed, basis, spectrum, least, 1)]
+    candidates = [_structured_fit(observed, basis, spectrum, least, 1, slack)]
     active = torch.arange(len(rho))
     for rank in range(2, RANKS + 1):
         candidate = _Candidate(*(each.clone() for each in candidates[-1]))
         if len(active) and rank <= size:
-            found = _structured_fit(observed.take(active), basis[active], spectrum[active], least[active], rank)
+            found = _structured_fit(observed.take(active), basis[active], spectrum[active], least[active], rank, slack)
             gain = (candidate.value[active] - found.value) * observed.shots[active]
             for whole, part in zip(candidate, found, strict=True):
                 whole[active] = part
@@ -64,7 +64,7 @@ def weigh(observed: Observed) -> Evidence:
     values = torch.cat([least[:, None], values], 1)
     misfit = (values - values.amin(1, keepdim=True)) * observed.shots[:, None]
     parts = observed.shots, observed.coverage(), basis, spectrum, pressure, misfit, roots, traits
-    return Evidence(*(each.cfloat() if each.is_complex() else each.float() for each in parts))
+    return Evidence(*(each.to(torch.complex64 if each.is_complex() else torch.float32) for each in parts))
 
 
 def square_root(rho: Tensor) -> Tensor:
@@ -74,7 +74,7 @@ def square_root(rho: Tensor) -> Tensor:
     return root
 
 
-def _free_fit(observed: Observed, size: int) -> tuple[Tensor, Tensor]:
+def _free_fit(observed: Observed, size: int, slack: float) -> tuple[Tensor, Tensor]:
     """Return the likeliest states AA†, from the maximally mixed one, and their divergences."""
     born = observed.born
 
@@ -84,12 +84,14 @@ def _free_fit(observed: Observed, size: int) -> tuple[Tensor, Tensor]:
         return value, _point(born.operator(2 * slope) @ factor)
 
     start = torch.eye(size, dtype=observed.shots.dtype.to_complex()).expand(len(observed.shots), -1, -1) / size**0.5
-    point, value = minimise(observed, evaluate, _point(start), tolerance=0.025 * size, steps=_FREE_STEPS)
+    point, value = minimise(observed, evaluate, _point(start), tolerance=0.025 * size * slack, steps=_FREE_STEPS)
     factor = _factor(point / point.norm(dim=1, keepdim=True), size)
     return factor @ factor.mH, value
 
 
-def _structured_fit(observed: Observed, basis: Tensor, spectrum: Tensor, least: Tensor, rank: int) -> _Candidate:
+def _structured_fit(
+    observed: Observed, basis: Tensor, spectrum: Tensor, least: Tensor, rank: int, slack: float
+) -> _Candidate:
     """Fit a decohered state of low rank, starting from the free fit. A point holds the factor and four amplitudes."""
     born, size, sites = observed.born, spectrum.shape[1], len(observed.born.dims)
     stretch = 4 / sites  # gives the amplitudes the same curvature as the factor
@@ -117,7 +119,9 @@ def _structured_fit(observed: Observed, basis: Tensor, spectrum: Tensor, least: 
     factor = basis[..., :rank] * (weights / weights.sum(-1, keepdim=True)).sqrt()
     start = torch.cat([_point(factor), (tail * shares / stretch).sqrt()], 1)
     rival = least + size**2 / observed.shots
-    point, value = minimise(observed, evaluate, start, tolerance=0.05 * size**0.5, steps=_STRUCTURED_STEPS, rival=rival)
+    point, value = minimise(
+        observed, evaluate, start, tolerance=0.05 * size**0.5 * slack, steps=_STRUCTURED_STEPS, rival=rival
+    )
 
     factor, rates = _factor(point[:, :-4] / point[:, :-4].norm(dim=1, keepdim=True), size), rates_of(point[:, -4:])
     clean = born.coordinates(factor @ factor.mH)

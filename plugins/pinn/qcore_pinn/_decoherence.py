@@ -20,10 +20,14 @@ def decohere(born: qcore.Born, coordinates: Tensor, rates: Tensor) -> Tensor:
     kept, excited, coherent = 1 - depolarising, 1 - damping, (1 - dephasing).sqrt()
     survivors = torch.stack([excited, excited.sqrt() * coherent, excited * coherent, damping], -1) * kept[..., None]
     weights = torch.cat([survivors, kept[..., None], depolarising[..., None]], -1).unbind(1)
+    blocks: list[Tensor] = []
     for site, terms in enumerate(_terms(born, coordinates.dtype)):
-        width = terms.shape[-1]
-        transfer = (weights[site % len(weights)] @ terms.flatten(1)).view(-1, width, width)
-        coordinates = coordinates.reshape(len(transfer), width, -1).mT @ transfer  # brings the next site to the front
+        transfer = (weights[site % len(weights)] @ terms.flatten(1)).view(-1, *terms.shape[1:])
+        if blocks and (width := blocks[-1].shape[1] * terms.shape[1]) <= 16:  # two qubits at a time suit BLAS
+            transfer = (blocks.pop()[:, :, None, :, None] * transfer[:, None, :, None]).view(-1, width, width)
+        blocks.append(transfer)
+    for block in blocks:
+        coordinates = coordinates.reshape(*block.shape[:2], -1).mT @ block  # this also brings the next sites forward
     return coordinates.flatten(1)
 
 

@@ -19,6 +19,27 @@ from qcore_pinn._simulation import Family, Noise, complete, draw_counts
 
 _CELLS_AT_ONCE = 2**19  # counts in one pass of the Born layer: more fall out of the processor's cache
 _SEVERITY_WEIGHT = 10
+_FAMILIES: dict[Family, float] = {
+    "ghz": 1,
+    "w": 1,
+    "product": 1,
+    "haar": 2,
+    "rank2": 2,
+    "mixture": 3,
+    "hilbert-schmidt": 1,
+    "spiked": 1,
+}
+_NOISE: dict[Noise, float] = {
+    "none": 8,
+    "white": 4,
+    "damping": 3,
+    "dephasing": 3,
+    "depolarising": 1,
+    "zz": 1,
+    "crosstalk": 1,
+    "device": 4,
+    "leftover": 2,
+}
 
 
 def _as_range(value: Any) -> Any:
@@ -29,27 +50,8 @@ class DefaultRecipe(TomographyRecipe):
     """Trains on a broad mix of states, noise, shot counts and subsets of the settings."""
 
     network: Literal["default"] = "default"
-    families: Weights[Family] = {
-        "ghz": 1,
-        "w": 1,
-        "product": 1,
-        "haar": 2,
-        "rank2": 2,
-        "mixture": 3,
-        "hilbert-schmidt": 1,
-        "spiked": 1,
-    }
-    noise: Weights[Noise] = {
-        "none": 8,
-        "white": 4,
-        "damping": 3,
-        "dephasing": 3,
-        "depolarising": 1,
-        "zz": 1,
-        "crosstalk": 1,
-        "device": 4,
-        "leftover": 2,
-    }
+    families: Weights[Family] = _FAMILIES
+    noise: Weights[Noise] = _NOISE
     shots: Annotated[tuple[Shots, Shots], BeforeValidator(_as_range)] = (8, 100_000)
     subsets: Fraction = 0.15
     parts: Annotated[PositiveInt, Field(le=10**4)] = 20
@@ -79,8 +81,8 @@ class DefaultRecipe(TomographyRecipe):
         counts = draw_counts(dims, states.noisy, shots * (order <= share * len(settings)), rng, self.systematic)
 
         evidence = _evidence(settings.born, counts.astype(float), poisson=False)
-        truth = evidence.basis.mH @ square_root(torch.tensor(states.noisy)).cfloat() @ evidence.basis
-        free = _infidelity(torch.diag_embed(evidence.spectrum.sqrt()).cfloat(), truth)
+        truth = evidence.basis.mH @ square_root(torch.tensor(states.noisy)).to(torch.complex64) @ evidence.basis
+        free = _infidelity(torch.diag_embed(evidence.spectrum.sqrt()).to(torch.complex64), truth)
         labels = {"counts": torch.tensor(counts).float(), "truth": truth, "free": free, "severity": severity}
         return {f"{system}/{name}": value for name, value in (evidence._asdict() | labels).items()}
 
@@ -100,7 +102,7 @@ class DefaultRecipe(TomographyRecipe):
         physics = divergence + (slope * (coordinates - coordinates.detach())).sum(1)
         # Errors range over five decades with the shots, so each is taken relative to what is usual for its counts.
         usual = batch["free"] + (size**2 / evidence.shots).clamp(max=1) / 2
-        fit = (error + regret + physics_weight(severity, self.weight, self.decay) * physics) / usual
+        fit: Tensor = (error + regret + physics_weight(severity, self.weight, self.decay) * physics) / usual
         return fit.mean() + _SEVERITY_WEIGHT * nn.functional.mse_loss(severity, batch["severity"])
 
     def reconstruct(
@@ -115,8 +117,10 @@ def _evidence(born: qcore.Born, tables: qcore.Real, *, poisson: bool) -> Evidenc
     cells = tables[0].size
     # Single precision resolves a tenth of a nat up to about a million shots, and more when cells average its errors.
     dtype = torch.float32 if tables.sum((1, 2)).max() < 1e6 * cells**0.5 else torch.float64
-    chunks = torch.tensor(tables, dtype=dtype).split(max(1, _CELLS_AT_ONCE // cells))
-    pieces = [weigh(Observed.of(born, chunk, poisson=poisson)) for chunk in chunks]
+    chunks = torch.split(torch.tensor(tables, dtype=dtype), max(1, _CELLS_AT_ONCE // cells))
+    # Other effects may see some directions only faintly, and there a fit crawls while it still has far to go.
+    standard = all(map(np.array_equal, born.tables, complete(born.dims).born.tables))
+    pieces = [weigh(Observed.of(born, chunk, poisson=poisson), 1 if standard else 0.01) for chunk in chunks]
     return Evidence(*map(torch.cat, zip(*pieces, strict=True)))
 
 

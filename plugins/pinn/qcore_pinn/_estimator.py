@@ -37,6 +37,7 @@ class Pinn:
     def settings(self, dims: tuple[int, ...]) -> qcore.Settings | None:
         """Refuse a system, a recipe or a model file that cannot work, before any shot is spent."""
         recipe = self._recipe(dims, None)
+        recipe.own_states()
         if self._path is not None:
             qcore_learning.load(self._path, recipe)
         return None if self.recipe is DefaultRecipe else qcore.Settings.complete(dims)
@@ -72,7 +73,8 @@ class Pinn:
             factors, severities = model.recipe.reconstruct(
                 model.network, first.born, tables, poisson=first.kind == "poisson"
             )
-        factors = factors.cdouble() / factors.cdouble().norm(dim=(1, 2), keepdim=True)
+        factors = factors.to(torch.complex128)
+        factors /= factors.norm(dim=(1, 2), keepdim=True)
         metadata = {"model": model.recipe.model_dump(mode="json")}
         return [
             qcore.Estimate(first.dims, {"rho": rho}, {"severity": qcore.Quantity(severity)}, metadata)

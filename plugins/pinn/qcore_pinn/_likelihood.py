@@ -43,9 +43,9 @@ class Observed(NamedTuple):
         """Return the log-likelihood per shot that states fall short of a perfect fit, and its gradient."""
         probabilities = self.born.measure(coordinates).clamp_(min=torch.finfo(coordinates.dtype).eps ** 1.5)
         slope = torch.addcdiv(self.exposure, self.frequencies, probabilities, value=-1)
-        logarithm = (probabilities * self.ratio).log_()
-        terms = probabilities.mul_(slope).addcmul_(self.frequencies, logarithm, value=-1)
-        return terms.sum(1), self.born.spread(slope)
+        gradient, surplus = self.born.spread(slope), slope.mul_(probabilities)  # in place: fresh memory is slow
+        logarithm = probabilities.mul_(self.ratio).log_()
+        return surplus.addcmul_(self.frequencies, logarithm, value=-1).sum(1), gradient
 
     def coverage(self) -> Tensor:
         """Return the share of a state's coordinates on which the counts depend."""

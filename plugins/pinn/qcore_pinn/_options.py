@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidationInfo, field_validator
 
 import qcore
 
@@ -19,6 +19,15 @@ class PinnOptions(qcore.Options):
     """A file from `qcore train pinn`. Without one, a model is trained at the first use and cached."""
     training: dict[str, Any] = Field(default_factory=dict)
     """Options of `qcore train pinn`, for the model that is trained at the first use."""
+
+    @field_validator("training")
+    @classmethod
+    def _locate_states(cls, training: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        if "states" not in training:
+            return training
+        return training | {
+            "states": TypeAdapter(qcore.FileOption).validate_python(training["states"], context=info.context)
+        }
 
     def open(self) -> "Pinn":
         from qcore_pinn._estimator import Pinn

@@ -71,7 +71,9 @@ class PublishedRecipe(TomographyRecipe):
     def simulate(self, part: int, rng: np.random.Generator) -> Tensors:
         states, severity = self.draw(self.dims, min(_PART, self._samples - part * _PART), rng)
         counts = draw_counts(self.dims, states.noisy, self.shots, rng, self.systematic)
-        factor = torch.tensor(np.linalg.cholesky(states.noisy + 1e-6 * np.eye(math.prod(self.dims)))).cfloat()
+        factor = torch.tensor(np.linalg.cholesky(states.noisy + 1e-6 * np.eye(math.prod(self.dims)))).to(
+            torch.complex64
+        )
         inputs = _expectations(complete(self.dims).born, counts.astype(float))
         return {"inputs": inputs, "cholesky": factor.real + factor.imag.mT, "severity": severity}
 

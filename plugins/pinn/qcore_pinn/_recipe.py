@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar
 
@@ -82,8 +81,8 @@ class TomographyRecipe(qcore_learning.Recipe):
             raise qcore.InputError("The family 'own' and the file `states` go together. Give both, or neither.")
         return self
 
-    @cached_property
-    def _own(self) -> qcore.Complex | None:
+    def own_states(self) -> qcore.Complex | None:
+        """Return the density matrices in the file `states`."""
         if self.states is None:
             return None
         stack, size = qcore.read_array(self.states), math.prod(self.dims)
@@ -95,7 +94,7 @@ class TomographyRecipe(qcore_learning.Recipe):
 
     def draw(self, dims: tuple[int, ...], count: int, rng: np.random.Generator) -> tuple[States, torch.Tensor]:
         """Return training states, and the severity of their noise: 1 - F(clean, noisy)."""
-        states = draw_states(dims, count, rng, self.families, self.noise, self.levels, self._own)
+        states = draw_states(dims, count, rng, self.families, self.noise, self.levels, self.own_states())
         return states, torch.tensor(1 - qcore.fidelity(states.clean, states.noisy), dtype=torch.float32)
 
     @abstractmethod

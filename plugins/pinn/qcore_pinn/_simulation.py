@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -120,7 +120,8 @@ def _channel(name: str, dims: tuple[int, ...], rho: Complex, level: Real, rng: G
         return (1 - level) * rho + level * other
     if name in ("zz", "crosstalk"):
         if name == "zz":
-            generator = -np.diag(reduce(np.kron, [np.linspace(1, -1, dim) for dim in dims]))[None]
+            signs = np.meshgrid(*(np.linspace(1, -1, dim) for dim in dims), indexing="ij")
+            generator = -np.diag(np.prod(signs, axis=0).ravel())[None]
         else:
             generator = (square := _gaussian(rng, count, size, size)) + square.conj().mT
         values, vectors = np.linalg.eigh(generator)
@@ -141,4 +142,4 @@ def _gaussian(rng: Generator, *shape: int) -> Complex:
 
 def _normalised(factor: Complex) -> Complex:
     factor = factor / np.linalg.norm(factor, axis=(1, 2), keepdims=True)
-    return factor @ factor.conj().mT
+    return np.asarray(factor @ factor.conj().mT)

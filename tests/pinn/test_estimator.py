@@ -1,0 +1,167 @@
+import runpy
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qcore
+from qcore_learning import cache_path
+from qcore_pinn import draw_counts, draw_states
+
+MODEL = Path(__file__).with_name("format-1.safetensors")  # the default model for two qubits; never replace this file
+PAIR = qcore.Settings.complete((2, 2))
+KET = np.array([0.8, 0.1j, -0.3 + 0.2j, np.sqrt(0.22)])
+BRIEF = {"parts": 1, "steps": 60}
+FAMILIES = dict.fromkeys(("ghz", "w", "haar", "mixture"), 1)
+NOISE = dict.fromkeys(("damping", "dephasing", "zz", "crosstalk"), 1)
+
+
+def fit(counts, **options):
+    return qcore.fit(counts, "pinn", intervals=False, **(options or {"model": MODEL}))
+
+
+def sampled(rho, shots, dims=(2, 2), seed=0):
+    settings = qcore.Settings.complete(dims)
+    return [qcore.Counts(settings, table) for table in draw_counts(dims, rho, shots, np.random.default_rng(seed))]
+
+
+def infidelity(batch, truth, estimator="pinn", **options):
+    opened = qcore.open_plugin("estimator", estimator, **options)
+    found = opened.fit_batch(batch) if estimator == "pinn" else [opened.fit(each, qcore.Context()) for each in batch]
+    return 1 - qcore.fidelity([estimate.rho for estimate in found], truth).mean()
+
+
+def test_a_format_1_model_opens_and_beats_mle():
+    truth = draw_states((2, 2), 320, np.random.default_rng(0), FAMILIES, NOISE, (0.02, 0.05, 0.1, 0.15, 0.19)).noisy
+    batch = sampled(truth, 256)
+    assert infidelity(batch, truth, model=MODEL) < infidelity(batch, truth, "mle") / 1.3
+
+
+@pytest.mark.parametrize("dims", [(5,), (3, 2)])
+def test_first_use_trains_a_model_that_beats_mle(dims):
+    truth = draw_states(dims, 60, np.random.default_rng(0), {"haar": 1, "mixture": 1}, {"white": 1}, [0.1]).noisy
+    batch = sampled(truth, 256, dims)
+    assert infidelity(batch, truth, training=BRIEF) < infidelity(batch, truth, "mle") / 1.3
+
+
+@pytest.mark.parametrize("shots", [1, 10, 10**4, 10**7, 10**10])
+def test_the_error_follows_shot_noise_for_any_count(shots):
+    truth = draw_states((2, 2), 12, np.random.default_rng(0), {"hilbert-schmidt": 1}, {"white": 1}, [0.2]).noisy
+    assert infidelity(sampled(truth, shots), truth, model=MODEL) < min(10 / shots + 1e-9, 0.5)
+
+
+def test_exact_probabilities_give_the_state():
+    estimate = fit(qcore.Counts(PAIR, PAIR.born.probabilities(qcore.density_matrix(KET)).clip(0), "exact"))
+    assert qcore.fidelity(KET, estimate.rho) > 1 - 1e-5
+    assert np.linalg.eigvalsh(estimate.rho).min() > -1e-12 and np.trace(estimate.rho) == pytest.approx(1, abs=1e-12)
+
+
+def test_calibrated_readout_errors_are_corrected():
+    calibration = (np.array([[900.0, 100], [200, 800]]), np.array([[1000.0, 0], [30, 970]]))
+    blurred = PAIR.born.probabilities(qcore.density_matrix(KET)) @ np.kron(*calibration) / 1e6
+    counts = qcore.Counts(PAIR, 1e5 * blurred, calibration=calibration)
+    assert qcore.fidelity(KET, fit(counts).rho) > 0.998
+    assert qcore.fidelity(KET, fit(replace(counts, calibration=())).rho) < 0.85
+
+
+def test_projectors_at_an_unknown_rate():
+    kets = np.array([[1, 0], [0, 1], [0.5**0.5, 0.5**0.5], [0.5**0.5, 0.5**0.5 * 1j]])
+    effects = np.einsum("ka,kb->kab", kets, kets.conj())[:, None]
+    settings = qcore.Settings((effects, effects), np.indices((4, 4)).reshape(2, -1).T, (tuple("HVDR"),) * 2)
+    pairs, rng = np.kron(kets, kets), np.random.default_rng(0)
+    truth = draw_states((2, 2), 20, rng, {"hilbert-schmidt": 1}, {"white": 1}, [0.05]).noisy
+    rates = np.einsum("ka,sab,kb->sk", pairs.conj(), truth, pairs).real
+    batch = [qcore.Counts(settings, row[:, None], "poisson") for row in rng.poisson(3e6 * rates)]
+    assert infidelity(batch, truth, model=MODEL) < 1.1 * infidelity(batch, truth, "mle") < 1e-4
+
+
+def test_a_subset_of_settings_suffices_for_a_pure_state():
+    [counts] = sampled(qcore.density_matrix(KET)[None], 2000)
+    assert qcore.fidelity(KET, fit(counts.take([0, 1, 4, 5, 6, 8])).rho) > 0.98
+
+
+def test_one_setting_keeps_its_populations_and_invents_little_coherence():
+    rho = fit(qcore.Counts.from_dict({"ZZ": {"00": 500, "11": 500}})).rho
+    assert np.diag(rho).real == pytest.approx([0.5, 0, 0, 0.5], abs=0.03) and abs(rho[0, 3]) < 0.25
+
+
+def test_a_batch_of_unlike_counts_gives_what_single_fits_give():
+    first, second, third = sampled(draw_states((2, 2), 3, np.random.default_rng(1), FAMILIES, NOISE).noisy, 500)
+    batch = [first, second.take([0, 4, 8]), third]
+    together = qcore.open_plugin("estimator", "pinn", model=MODEL).fit_batch(batch)
+    for counts, estimate in zip(batch, together, strict=True):
+        assert estimate.rho == pytest.approx(fit(counts).rho, abs=2e-3)
+
+
+def test_severity_tracks_the_damage_to_a_link():
+    for level in (0.0, 0.1, 0.3):
+        states = draw_states((2, 2), 1, np.random.default_rng(0), {"ghz": 1}, {"damping": 1}, [level])
+        severity = fit(*sampled(states.noisy, 4000)).quantities["severity"].value
+        assert severity == pytest.approx(1 - qcore.fidelity(states.clean, states.noisy)[0], abs=0.04)
+
+
+def test_the_target_never_enters_the_fit():
+    [counts] = sampled(qcore.density_matrix(KET)[None], 20)
+    assert np.array_equal(fit(counts, model=MODEL, target=KET).rho, fit(counts, model=MODEL, target="ghz").rho)
+
+
+def test_a_job_runs_on_a_subset_of_settings():
+    job = {"state": {"name": "ghz", "size": 2}, "settings": ["XX", "YY", "ZZ", "XY"], "seed": 1, "intervals": False}
+    [estimate] = qcore.run(job | {"estimators": {"pinn": {"model": MODEL}}}, estimator="pinn")
+    assert estimate.quantities["fidelity"].plug_in > 0.98 and estimate.quantities["severity"].value < 0.05
+
+
+@pytest.mark.parametrize(
+    ("state", "options", "cause"),
+    [
+        ({"size": 3}, {"model": MODEL}, r"trained for dims = \[2, 2\], not \[2, 2, 2\]"),
+        ({"size": 2}, {"model": MODEL, "network": "published"}, "trained for network = default"),
+        ({"size": 2}, {"model": MODEL, "training": BRIEF}, "Remove one"),
+        ({"size": 2}, {"training": {"families": ["gzh"]}}, "ghz"),
+        ({"size": 2}, {"training": {"families": ["own"]}}, "go together"),
+        ({"size": 8}, {}, "128 levels in all"),
+        ({"size": 1, "dim": 11}, {}, "2 to 10 levels"),
+    ],
+)
+def test_mistakes_are_refused_before_a_shot_is_spent(state, options, cause):
+    job = {"state": {"name": "zero", **state}, "estimator": "pinn", "estimators": {"pinn": options}}
+    with pytest.raises(qcore.InputError, match=cause):
+        qcore.quote(job)
+
+
+def test_training_on_own_states(cli, tmp_path):
+    def trained(name, states):
+        np.save(tmp_path / "states.npy", states)
+        options = [f"states={tmp_path / 'states.npy'}", "noise=white,damping", "levels=0.1", "shots=50"]
+        return cli("train", "pinn", "dims=2", *options, "parts=1", "steps=60", "--out", tmp_path / name)
+
+    assert trained("pure", [[1, 0], [0.6, 0.8j]]).code == trained("mixed", [np.eye(2) / 2]).code == 0
+    refused = trained("wrong", np.eye(3))
+    assert refused.code == 2 and "(count, 2)" in refused.err
+    (tmp_path / "states.npy").unlink()
+    [counts] = sampled(np.diag([0.7, 0.3])[None], 50, (2,))
+    pure, mixed = (qcore.purity(fit(counts, model=tmp_path / name).rho) for name in ("pure", "mixed"))
+    assert pure > mixed
+
+
+@pytest.mark.parametrize(
+    ("network", "switches"), [("published", {}), ("published", {"residual": False, "decay": 0}), ("plain", {})]
+)
+def test_the_papers_networks_learn(network, switches):
+    training = {"samples": 640, "epochs": 10, **switches}
+    truth = draw_states((2, 2), 100, np.random.default_rng(0), FAMILIES, NOISE, [0.1]).noisy
+    batch = sampled(truth, 256)
+    assert infidelity(batch, truth, network=network, training=training) < 0.2  # the maximally mixed state scores 0.63
+    with pytest.raises(qcore.InputError, match="needs every setting"):
+        fit(batch[0].take([0, 1, 2]), network=network, training=training)
+
+
+def test_the_calibration_example_recovers_the_over_rotation(tmp_path, monkeypatch):
+    monkeypatch.setenv("QCORE_CACHE", str(tmp_path))
+    cached = cache_path(qcore.open_plugin("estimator", "pinn").recipe(dims=(2, 2)))
+    cached.parent.mkdir()
+    shutil.copy(MODEL, cached)
+    example = runpy.run_path(str(Path(__file__).parents[2] / "contrib" / "examples" / "gate_calibration.py"))
+    assert example["calibrate"]() == pytest.approx(0.08, abs=0.005)
