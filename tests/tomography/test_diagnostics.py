@@ -45,6 +45,12 @@ def test_exact_but_incomplete_probabilities():
     assert np.isnan(figures.elements()[0].view(float)).tolist() == [[False] * 3 + [True], [False, True, False, False]]
 
 
+def test_projectors_that_miss_a_subspace_say_nothing_of_it(tmp_path):
+    (path := tmp_path / "counts.csv").write_text("projector,count\nHH,500\nHV,0\n")
+    fidelity = qcore.fit(path, target=[1, 0, 0, 0]).quantities["fidelity"]
+    assert (fidelity.low, fidelity.high) == (0, 1)
+
+
 def test_what_the_settings_do_determine_stays_sharp():
     rho = 0.9 * np.outer(BELL, BELL) + 0.1 * np.eye(4) / 4
     settings = qcore.Settings.from_labels(["XX", "YY", "ZZ"], [2, 2])

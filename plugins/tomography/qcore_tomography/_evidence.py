@@ -46,6 +46,9 @@ class Evidence:
         For every weight w, the maximum of ln L + w · figure bounds the figure in the region. The search looks for
         the weight whose maximum lies on the region's edge, where that bound is tight.
         """
+        reach = np.linalg.eigvalsh(self.counts.born.adjoint(np.ones(self.counts.values.shape)))
+        if reach[0] < 1e-10 * reach[-1]:  # projectors that miss a subspace allow nearly all of the state to lie there
+            return sign * math.inf
         search, size = Penalised(self.counts, figure, 0), len(self.likeliest)
         best = search.log_likelihood(self.likeliest)
         allowed = chi_squared_limit(int(self.frame.measured.sum()) - 1) / 2 * self.widening**2

@@ -30,6 +30,7 @@ def find_gaps(frame: Frame, target: Complex | None) -> Gaps:
     best = np.argmax(gains > 0.99 * gains.max())
     if max(candidates.dims) == 2:
         sizes = np.abs(candidates.born.coordinates(blind)).reshape([4] * len(candidates.dims))
+        sizes.flat[0] = 0  # the trace is 1, even where the rate of Poisson counts is unknown
         names = ["".join("IXYZ"[k] for k in place) for place in np.argwhere(sizes > 1e-7)[:_NAMED]]
     else:
         names = [f"rho[{i},{j}]" for i, j in np.argwhere(np.triu(np.abs(blind)) > 1e-7)[:_NAMED]]

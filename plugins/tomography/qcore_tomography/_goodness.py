@@ -41,7 +41,7 @@ def goodness(counts: Counts, likeliest: Complex, directions: int) -> Goodness:
     # holds back those that turn its support, which count for about three quarters.
     cells = np.interp(np.log(expected), *_cell_deviances()).sum() - (1 if counts.kind == "poisson" else len(values))
     rank = np.count_nonzero(np.linalg.eigvalsh(likeliest) * values.sum() > 0.5)
-    dof = max(float(cells) - (min(rank**2 + 1.5 * rank * (size - rank), directions) - 1), 1)
+    dof = max(float(cells - min(rank**2 + 1.5 * rank * (size - rank), directions) + 1), 1.0)
     return Goodness(deviance, dof, chi_squared_tail(deviance, dof))
 
 
