@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -102,7 +101,9 @@ def pennylane_gradient(circuit, values):
         free = iter(angles)
         for gate in circuit.gates:
             if gate.angle is None:
-                qml.TAdd(gate.sites) if gate.name == "csum" else qml.QutritUnitary(circuit.unitary(gate), wires=gate.sites)
+                qml.TAdd(gate.sites) if gate.name == "csum" else qml.QutritUnitary(
+                    circuit.unitary(gate), wires=gate.sites
+                )
             elif gate.name == "gm8":
                 qml.QutritUnitary(torch.diag(torch.exp(-0.5j * next(free) * diagonal)), wires=gate.sites)
             elif gate.name == "gm3":

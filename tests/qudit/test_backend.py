@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import qcore
+import qcore.testing
 from qcore import Circuit, Gate, Parameter, Request
 
 FLIP = [[0, 1], [1, 0]]
@@ -192,3 +193,8 @@ def test_noise_is_declared():
 def test_mistakes_are_named_before_anything_runs(options, message):
     with pytest.raises(qcore.InputError, match=re.escape(message)):
         qcore.quote({"state": {"name": "bell"}, "backends": {"qudit": options}})
+
+
+@pytest.mark.parametrize("check", qcore.testing.backend_checks(qcore.open_plugin("backend", "qudit").capabilities))
+def test_conforms(check):
+    check(qcore.open_plugin("backend", "qudit"))

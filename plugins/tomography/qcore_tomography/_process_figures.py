@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import asdict, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,7 +33,7 @@ class ProcessFigures(qcore.Options):
         try:
             evidence = _ProcessEvidence(counts, choi)
         except NoFrameError as error:
-            evidence, estimate = None, estimate.extended(f"There are no intervals: {error}.")
+            evidence, estimate = None, estimate.extended(f"There are no intervals. {error}")
         if evidence:
             estimate = _diagnosed(estimate, evidence)
         if target is None:
@@ -45,10 +45,9 @@ class ProcessFigures(qcore.Options):
             fidelity = Figures(evidence, choi).fidelity(target)
         else:
             fidelity = Quantity(plug_in, plug_in=plug_in)
-        value, *rest = (None if x is None else (size * x + 1) / (size + 1) for x in astuple(fidelity))
-        return estimate.extended(
-            quantities={"process fidelity": fidelity, "average gate fidelity": Quantity(value, *rest)}
-        )
+        figures = {key: (size * x + 1) / (size + 1) for key, x in asdict(fidelity).items() if x is not None}
+        found = {"process fidelity": fidelity, "average gate fidelity": Quantity(**figures)}
+        return estimate.extended(quantities=found)
 
     def compare(self, counts: Sequence[Counts], estimates: Sequence[Estimate], context: Context) -> list[Estimate]:
         if not all(map(_has_process, estimates)):

@@ -1,0 +1,130 @@
+"""`qcore monitor`."""
+
+import json as json_module
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import qcore
+from qcore import InputError
+from qcore_tomography._readings import Reading, RepeatedJob, arriving, fitted
+from qcore_tomography._watch import Watch
+
+
+def monitor(
+    source: Annotated[Path, Argument(metavar="JOB_OR_FOLDER", help="A job to repeat, or a folder of count files.")],
+    target: Annotated[str | None, Option(help="A state's name, a circuit file or a .npy file.")] = None,
+    estimator: Annotated[str | None, Option("--estimator", "-e", help="The estimator of every reading.")] = None,
+    readings: Annotated[int | None, Option("--readings", "-n", min=1, help="Stop after this many.")] = None,
+    margin: Annotated[float, Option(min=0, max=1, help="A drop in fidelity that is too small to matter.")] = 0,
+    stop: Annotated[bool, Option("--stop", help="Stop at the first alarm.")] = False,
+    log: Annotated[Path | None, Option(help="Append JSON lines here; for a job, by default OUT/log.jsonl.")] = None,
+    json: Annotated[bool, Option("--json", help="Print JSON lines.")] = False,
+    backend: Annotated[str | None, Option("--backend", "-b", help="Job: the backend.")] = None,
+    every: Annotated[float, Option(min=0, max=10**7, help="Job: seconds to wait between readings.")] = 0,
+    out: Annotated[Path | None, Option(help="Job: where to keep readings; by default runs/NAME-monitor.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Job: spend on a paid backend without asking.")] = False,
+    pattern: Annotated[str, Option(help="Folder: which files to read.")] = "*",
+    follow: Annotated[bool, Option(help="Folder: wait for more files.")] = True,
+    read: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Folder: an option of the reader.")] = None,
+) -> None:
+    """Show the fidelity of each reading, and raise an alarm on a drop that shot noise does not explain.
+
+    The exit status is 1 if there was an alarm.
+    """
+    logging.getLogger("qcore").setLevel(logging.WARNING)  # every run would say where it was saved
+    if source.is_dir():
+        if target is None:
+            raise InputError("Count files do not say which state was meant. Give --target.")
+        options, name = qcore.key_values(read), estimator or "mle"
+        qcore.open_plugin("estimator", name)
+        files = (path for path in arriving(source, pattern or "*", follow=follow) if not _among(path, target, log))
+        series: Iterator[Reading] = (Reading(path, partial(fitted, path, target, name, options)) for path in files)
+    else:
+        out = out or source.parent / "runs" / f"{source.stem}-monitor"
+        job = RepeatedJob(qcore.Job.load(source, backend=backend, estimator=estimator), out, target)
+        Watch(job.target)  # refuses a mixed target before a shot is spent
+        readings, log = job.allowed(readings), log or out / "log.jsonl"
+        if job.quote.paid:
+            _consent(job.quote, readings, yes=yes)
+        series = job.readings(every)
+
+    _append(log, "")
+    alarms, judged, warned = 0, 0, set[str]()
+    for entry in _entries(series, margin, skip=source.is_dir()):
+        _append(log, (line := json_module.dumps(entry)) + "\n")
+        print(line if json else _printable(_shown(entry, warned)), flush=True)
+        alarms, judged = alarms + entry.get("alarm", 0), judged + ("error" not in entry)
+        if judged == readings or (stop and alarms):
+            break
+    if not judged:
+        raise InputError(f"{source} gave no readings. Check the files, --pattern and --target.")
+    if alarms:
+        raise typer.Exit(1)
+
+
+def _among(path: Path, *others: str | Path | None) -> bool:
+    return any(other and Path(other).resolve() == path.resolve() for other in others)
+
+
+def _consent(quote: qcore.Quote, readings: int | None, *, yes: bool) -> None:
+    if readings is None:
+        raise InputError(f"{quote.backend} is paid, so the monitor must end. Give --readings, or max_shots in the job.")
+    cost = f"{readings * quote.shots:,} shots on {quote.backend}, in {readings:,} readings"
+    if not (yes or (sys.stdin.isatty() and typer.confirm(f"Buy {cost}?", err=True))):
+        raise InputError(f"Nothing was submitted. To buy {cost}, pass --yes.")
+
+
+def _append(log: Path | None, text: str) -> None:
+    if log:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("a", encoding="utf-8") as file:
+            file.write(text)
+
+
+def _entries(series: Iterable[Reading], margin: float, *, skip: bool) -> Iterator[dict[str, Any]]:
+    """Yield a line of the log for each reading. With `skip`, a bad one is logged and ends nothing."""
+    watches: dict[tuple[int, ...], Watch] = {}
+    for source, take in series:
+        entry = {"format": 1, "time": datetime.now(UTC).isoformat(timespec="seconds"), "source": str(source)}
+        try:
+            counts, target, estimate = take()
+            if counts.dims not in watches:
+                watches[counts.dims] = Watch(target, margin)
+            verdict = watches[counts.dims].add(counts)._asdict()
+        except InputError as error:
+            if not skip:
+                raise
+            yield entry | {"error": str(error)}
+        else:
+            facts = {"counts_from": estimate.source, "estimator": estimate.estimator, "warnings": estimate.warnings}
+            yield qcore.plain(entry | verdict | facts | {"quantities": estimate.quantities})
+
+
+def _shown(entry: dict[str, Any], warned: set[str]) -> list[str]:
+    """Return the lines for a reading. A warning is shown once, although its figures may change."""
+    parts = [entry["time"], Path(entry["source"]).name]
+    if "error" in entry:
+        return ["  ".join([*parts, f"skipped: {entry['error']}"])]
+    for name in ("fidelity", "process fidelity", "severity"):
+        if figure := entry["quantities"].get(name):
+            interval = "" if figure["low"] is None else " ({low:.4f} to {high:.4f})".format(**figure)
+            parts.append(f"{name} {figure['value']:.4f}{interval}")
+    if entry["alarm"]:
+        parts.append("ALARM: {sigmas:.1f} standard errors under the baseline of {baseline:.4f}".format(**entry))
+    else:
+        parts.append("ok" if entry["steady"] else f"new baseline, counts from {entry['counts_from']}")
+    fresh = {warning[:24]: f"  ! {warning}" for warning in entry["warnings"] if warning[:24] not in warned}
+    warned.update(fresh)
+    return ["  ".join(parts), *fresh.values()]
+
+
+def _printable(lines: list[str]) -> str:
+    return "\n".join("".join(letter if letter.isprintable() else "?" for letter in line) for line in lines)
