@@ -177,6 +177,7 @@ def test_points_are_read_however_they_were_saved(tmp_path, content):
         ("t,u\n1,high\n", "Line 2: 'high' is not a number"),
         ('t,u\n1,"1,234"\n', "decimals or thousands"),
         ("t;u\n0,5;1.234\n", "one decimal mark"),
+        ("t,u\n#REF!,2\n1,2\n", "Line 2: '#REF!' is not a number"),
         ("t,u\n", "no values"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (b"0" * 10_000_001, "limit"),

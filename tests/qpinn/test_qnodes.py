@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import qcore
+import qcore.testing
 from qcore_qpinn import Solution, solve
 from qcore_qpinn._options import Options
 from qcore_qpinn._qnodes import QNodes
@@ -57,6 +58,11 @@ def test_nodes_follow_the_published_circuit(qubits, shifted):
         assert series[0, node] == pytest.approx(expectation(angles, qubits))
         expected = [(expectation(angles + move, qubits) - expectation(angles - move, qubits)) / 2e-6 for move in moves]
         np.testing.assert_allclose(slopes[0, node], expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("check", qcore.testing.ansatz_checks())
+def test_the_ansatz_conforms(check):
+    check(qcore.open_plugin("ansatz", "qpinn-mac", dims=(2, 2, 2), layers=2))
 
 
 def test_time_dependent_angles_hold_between_the_times_read():

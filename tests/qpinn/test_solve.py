@@ -1,7 +1,4 @@
-import json
 import math
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -133,12 +130,11 @@ def test_a_solve_that_cannot_be_trusted_fails(equations, initial, end, options, 
         solve(equations, initial, (0, end), seed=0, **options)
 
 
-def test_a_pole_exits_with_status_1_and_no_curve(tmp_path):
+def test_a_pole_exits_with_status_1_and_no_curve(tmp_path, cli):
     (tmp_path / "job.toml").write_text('[ode]\nequations = { y = "y^2" }\ninitial = { y = 1 }\nspan = [0, 2]\n')
-    command = [sys.executable, "-m", "qcore", "run", "job.toml", "--json"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    [result] = json.loads(done.stdout)["results"]
-    assert (done.returncode, result["status"]) == (1, "failed")
+    done = cli("run", tmp_path / "job.toml", "--json", "--out", tmp_path / "run")
+    [result] = done.json["results"]
+    assert (done.code, result["status"]) == (1, "failed")
     assert "solution" not in result
     assert "blows up at t = 1" in result["warnings"][0]
 

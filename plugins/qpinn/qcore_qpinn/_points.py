@@ -86,7 +86,7 @@ def _table(text: str) -> tuple[str, list[str], list[Row]]:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
         for index, (_, header) in enumerate(rows[:100]):
             if len(header) > 1 and any(_bare(cell).casefold() in ("t", "time") for cell in header):
-                body = [row for row in rows[index + 1 :] if any(row[1]) and row[1] != header and row[1][0][:1] != "#"]
+                body = [row for row in rows[index + 1 :] if any(row[1]) and row[1] != header and row[1][0][:2] != "# "]
                 return delimiter, header, body
     raise qcore.InputError("There is no header with a column t. Start it with a line such as 't,u,v'.")
 
