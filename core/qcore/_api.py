@@ -37,7 +37,7 @@ from qcore._readers import read_circuit, read_counts, read_target
 from qcore._registry import register, specs
 from qcore._request import Request, readout_counts
 from qcore._run_directory import Run, read_run
-from qcore._runner import quote, run
+from qcore._runner import design, quote, run
 from qcore._settings import Settings
 from qcore._shift import ParameterShift, shift_rule
 from qcore._state_table import StateTable
@@ -99,6 +99,7 @@ __all__ = [
     "connect",
     "density_matrix",
     "derive_seed",
+    "design",
     "digest",
     "entropy",
     "euler_angles",

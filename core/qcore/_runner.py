@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from qcore._context import Context, progress
+from qcore._design import choose_settings
 from qcore._errors import BackendError, InputError
 from qcore._estimate import Estimate, Record
 from qcore._job import Job
 from qcore._ledger import Account, attempts
 from qcore._options import configure
 from qcore._order import wait
+from qcore._protocols import Experiment
 from qcore._run_directory import Run
+from qcore._settings import Settings
 from qcore._storage import digest
 from qcore._task import Task, tasks
 from qcore._work import Quote, Work, perform
@@ -63,6 +66,15 @@ def quote(
     for record in runner.unreachable.values():
         raise BackendError(f"{record.estimates[0].backend}: {record.estimates[0].warnings[0]}")
     return quotes
+
+
+def design(job: JobSource) -> tuple[Experiment, Settings]:
+    """Return what a job prepares and the settings that it would measure. No backend is opened."""
+    task = next(tasks(Job.load(job), secrets.randbits(31)))[0]
+    if task.point or not isinstance(problem := task.table.problem(), Experiment):
+        raise InputError("Only a job that measures one circuit has a design. Leave out any [sweep].")
+    estimators = [options.open() for options in task.fitter.estimators.values()]
+    return problem, choose_settings(task.keys, problem.dims, estimators, task.seed)
 
 
 class _Runner:

@@ -6,9 +6,11 @@ import json
 import math
 import os
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -35,9 +37,18 @@ def reading(path: Path, limit: str = "bytes in a data file") -> Iterator[None]:
         raise InputError(str(error) if str(error).startswith(str(path)) else f"{path}: {error}") from None
 
 
+@contextmanager
+def _damage_named() -> Iterator[None]:
+    """NumPy and zipfile answer a damaged file with errors of many kinds."""
+    try:
+        yield
+    except (ArithmeticError, KeyError, RuntimeError, SyntaxError, TokenError, TypeError, zlib.error):
+        raise InputError("This file is damaged. Save it again.") from None
+
+
 def read_array(path: Path) -> NDArray[Any]:
     """Read a .npy file."""
-    with reading(path):
+    with reading(path), _damage_named():
         return np.array(np.lib.format.open_memmap(path, mode="r"))  # a header cannot claim more than the file holds
 
 
@@ -74,7 +85,7 @@ class Archive(Mapping[str, NDArray[Any]]):
 
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
-        with reading(path), zipfile.ZipFile(path) as file:
+        with reading(path), _damage_named(), zipfile.ZipFile(path) as file:
             check_limit("bytes in a data file", sum(entry.file_size for entry in file.infolist()))
             self._names = [name.removesuffix(".npy") for name in file.namelist()]
             if "header" not in self._names:
@@ -83,7 +94,7 @@ class Archive(Mapping[str, NDArray[Any]]):
         self._names.remove("header")
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        with reading(self._path), np.load(self._path) as file:
+        with reading(self._path), _damage_named(), np.load(self._path) as file:
             return np.asarray(file[name])
 
     def __iter__(self) -> Iterator[str]:
