@@ -17,11 +17,13 @@ def read_text(path: Path) -> str:
 
 @contextmanager
 def at_line(line: int) -> Iterator[None]:
-    """Name this line in any mistake that does not name one yet."""
+    """Name this line in any mistake that does not name one yet. Line 0 is for input that has no lines."""
     try:
         yield
     except qcore.InputError as error:
-        raise qcore.InputError(str(error) if str(error).startswith("Line ") else f"Line {line}: {error}") from None
+        if not line or str(error).startswith("Line "):
+            raise
+        raise qcore.InputError(f"Line {line}: {error}") from None
 
 
 def parse_matrix(text: str) -> qcore.Complex:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import openqasm
 from openqasm import ast
@@ -22,6 +22,7 @@ _REFUSED = {
 }
 
 
+@lru_cache(4)  # a sweep reads its circuit at every point
 def parse_qasm(text: str) -> qcore.Circuit:
     """Return the circuit of an OpenQASM 2 or 3 program. Sites are the qubits, in the order declared.
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 import openqasm
 
@@ -20,6 +21,7 @@ class _Names(dict[str, Value]):
         return Linear({name: 1})
 
 
+@lru_cache(16)
 def parse_qudit(text: str) -> qcore.Circuit:
     r"""Return the circuit of a line `dims ...` followed by one gate a line.
 

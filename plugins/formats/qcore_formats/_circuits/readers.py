@@ -5,8 +5,6 @@ from pathlib import Path
 import qcore
 from qcore_formats._text import read_text
 
-_LIMIT = "bytes in a job or circuit file"
-
 
 class OpenQASM(qcore.Options):
     """Reads OpenQASM 2 and 3."""
@@ -14,8 +12,7 @@ class OpenQASM(qcore.Options):
     def read(self, source: Path) -> qcore.Circuit:
         from qcore_formats._circuits.qasm import parse_qasm
 
-        with qcore.reading(source, _LIMIT):
-            return parse_qasm(read_text(source))
+        return parse_qasm(read_text(source))
 
 
 class QuditText(qcore.Options):
@@ -24,5 +21,4 @@ class QuditText(qcore.Options):
     def read(self, source: Path) -> qcore.Circuit:
         from qcore_formats._circuits.qudit import parse_qudit
 
-        with qcore.reading(source, _LIMIT):
-            return parse_qudit(read_text(source))
+        return parse_qudit(read_text(source))

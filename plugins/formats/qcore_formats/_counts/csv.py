@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 import qcore
+from qcore_formats._counts.kwiat import Kwiat
 from qcore_formats._counts.numbers import parse_numbers
-from qcore_formats._counts.reader import Reader
+from qcore_formats._counts.optics import lettered_counts
 from qcore_formats._counts.table import Column, split_columns, split_row
 from qcore_formats._text import at_line, read_text
 
@@ -30,22 +31,27 @@ class _Header(NamedTuple):
     end: int
 
 
-class CSV(Reader):
+class CSV(Kwiat):
     """Reads `setting,outcome,count`, a column for each outcome, or `projector,count`."""
 
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where the numbers do not settle it."""
 
-    def parse_file(self, path: Path) -> qcore.Counts:
-        text = read_text(path)
+    def counts(self, source: Path) -> qcore.Counts:
+        text = read_text(source)
+        if re.search(r"^\s*tomo_input\s*=", text[:100_000], re.MULTILINE):  # both kinds are saved as .txt
+            return self.kwiat_counts(text, source)
         header = _find_header(text)
         columns = split_columns(text[header.end :], header.delimiter, len(header.names), header.line + 1)
         columns = _data_rows(columns, header.names)
         named = dict(zip(header.names, columns, strict=True))
-        keys = [name for name in ("setting", "outcome") if name in named]
+        keys = ["projector"] if "projector" in named else [name for name in ("setting", "outcome") if name in named]
         numbers = ["count"] if "count" in named else [name for name in named if _is_outcome(name)]
         named = self._one_experiment(named, keys, numbers)
         values = [parse_numbers(named[name], self.decimal, header.delimiter) for name in numbers]
+        if "projector" in named:
+            times = parse_numbers(named["time"], self.decimal, header.delimiter) if "time" in named else None
+            return lettered_counts(self, named["projector"], values[0], times)
         setting = named["setting"]
         if "outcome" in named:
             return self._located(setting, named["outcome"], values[0])
@@ -53,9 +59,9 @@ class CSV(Reader):
         outcome = Column(numbers, np.arange(len(codes)) % len(numbers), lines)
         return self._located(Column(setting.cells, codes, lines), outcome, np.transpose(values).ravel())
 
-    def _one_experiment(self, named: dict[str, Column], keys: list[str], numbers: list[str]) -> dict[str, Column]:
+    def _one_experiment(self, named: dict[str, Column], keys: Sequence[str], numbers: list[str]) -> dict[str, Column]:
         """Repeated rows are added together, unless another column may tell different experiments apart."""
-        others = {name: column for name, column in named.items() if name not in ("", *keys, *numbers)}
+        others = {name: column for name, column in named.items() if name not in ("", "time", *keys, *numbers)}
         if self.select == "all" or not (others or self.select):
             return named
         if self.select:
@@ -82,7 +88,9 @@ class CSV(Reader):
             shape = len(setting.cells), len(outcome.cells)
             qcore.check_limit("settings x outcomes", shape[0] * shape[1])
             table = np.bincount(setting.codes * shape[1] + outcome.codes, values[: len(setting.codes)], np.prod(shape))
-            return self.tabulate(setting.cells, outcome.cells, table.reshape(shape), flip=self.bit_order == "right")
+            return self.tabulate(
+                setting.cells, outcome.cells, np.asarray(table, float).reshape(shape), flip=self.bit_order == "right"
+            )
 
         def fails(last: int) -> bool:
             try:

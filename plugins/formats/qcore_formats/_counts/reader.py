@@ -1,26 +1,33 @@
 """The options that count readers share, and how labelled counts become `Counts`."""
 
+import json
+import math
 import re
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+import numpy as np
+from pydantic import BeforeValidator, Field, PositiveInt
 
 import qcore
+from qcore_formats._text import read_text
 
 
 def _listed(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else [value] if isinstance(value, int) else value
 
 
-def _labels(value: Any) -> Any:
-    return [str(label) for label in listed] if isinstance(listed := _listed(value), list | tuple) else listed
-
-
-Labels = Annotated[tuple[str, ...], BeforeValidator(_labels)]
 Text = Annotated[str, Field(coerce_numbers_to_str=True)]
+Labels = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+
+
+class _Bases(qcore.Options):
+    bases: dict[str, qcore.ArrayOption]
 
 
 class Reader(qcore.Options):
@@ -28,7 +35,7 @@ class Reader(qcore.Options):
 
     dims: Annotated[tuple[int, ...], BeforeValidator(_listed)] | None = None
     """The levels of each site, where the labels do not settle them."""
-    bases: dict[str, qcore.ArrayOption] | qcore.FileOption = {}  # noqa: RUF012
+    bases: dict[str, Any] | Path | None = None
     """Your own bases, POVMs or optics kets by label, or a JSON file of them."""
     bit_order: Literal["left", "right"] | None = None
     """Where site 0 stands in an outcome. Qiskit has it on the right."""
@@ -38,60 +45,123 @@ class Reader(qcore.Options):
     """R is (H + iV)/√2 or (H - iV)/√2."""
     select: Text | None = None
     """Which experiment to read from a file that holds several."""
+    shots: PositiveInt | None = None
+    """The shots per setting, for a file of frequencies."""
 
-    def read(self, source: Path) -> qcore.Counts:
-        with qcore.reading(source):
-            counts = self.parse_file(source)
-            if not counts.values.any():
-                raise qcore.InputError("Every count is zero.")
-        return replace(counts, provenance={"source": "file", "file": source.name, **counts.provenance})
+    @abstractmethod
+    def counts(self, source: Any) -> qcore.Counts:
+        """Return what the source holds, as it stands."""
 
-    def parse_file(self, path: Path) -> qcore.Counts:
-        raise NotImplementedError
+    def read(self, source: Any) -> qcore.Counts:
+        counts = self.counts(source)
+        if not counts.values.any():
+            raise qcore.InputError("Every count is zero.")
+        if counts.kind == "multinomial" and np.abs(counts.totals - 1).max() < 0.02 and (counts.values % 1).any():
+            counts = self._from_frequencies(counts)
+        name = {"file": source.name} if isinstance(source, Path) else {}
+        return replace(counts, provenance={"source": "file", **name, **counts.provenance})
 
-    def own_bases(self) -> dict[str, qcore.Complex]:
+    def _from_frequencies(self, counts: qcore.Counts) -> qcore.Counts:
+        if self.shots:
+            return replace(counts, values=counts.values * self.shots)
+        note = "These are frequencies, so they are taken as exact. For error bars, give the reader option `shots`."
+        return warned(replace(counts, values=counts.values / counts.totals[:, None], kind="exact"), note)
+
+    @cached_property
+    def own(self) -> dict[str, qcore.Complex]:
+        """The user's bases."""
         if not isinstance(self.bases, Path):
-            return self.bases
-        import json
-
+            return _Bases.parse({"bases": self.bases or {}}, "the reader's options").bases
         with qcore.reading(self.bases):
-            if not isinstance(tables := json.loads(self.bases.read_bytes()), dict):
-                raise qcore.InputError('Expected bases by label, as in {"A": [[1, 1], [1, -1]]}.')
-            return Reader.parse({"bases": tables}, "this file", self.bases.parent).own_bases()
+            return _Bases.parse({"bases": json.loads(read_text(self.bases))}, "this file", self.bases.parent).bases
+
+    def parts(self, setting: str) -> list[str]:
+        """Return each site's label, with site 0 first."""
+        plain = setting.removeprefix("'")
+        if plain in self.own or (self.dims and len(self.dims) == 1 and plain.isdecimal()):
+            return [plain]
+        parts = qcore.split_label(plain if self.own.keys() & qcore.split_label(plain) else bare(setting))
+        return parts[::-1] if self.setting_order == "right" else parts
+
+    def reversed_outcomes(self, sites: int) -> bool:
+        """Say whether site 0 ends each outcome, for a file that cannot tell."""
+        if self.bit_order is None and sites > 1:
+            raise qcore.InputError(
+                "The file cannot tell which end of an outcome belongs to a setting's first letter. Give the reader "
+                "option `bit_order`: --read bit_order=right for Qiskit's counts, or --read bit_order=left for those "
+                "of Cirq, Braket and PennyLane."
+            )
+        return self.bit_order == "right"
 
     def tabulate(
         self, settings: Sequence[str], outcomes: Sequence[str], table: qcore.Real, *, flip: bool = False
     ) -> qcore.Counts:
         """Return the counts of a table with labels as people write them. With `flip`, site 0 ends each outcome."""
-        bases = self.own_bases()
-        names = [name if name in bases else _bare(name) for name in settings]
-        levels = [_bare(outcome) for outcome in outcomes]
-        if all(name.isdecimal() for name in names):  # a spreadsheet eats the zeros of qudit settings too
-            sites = len(self.dims) if self.dims else max(map(len, names + levels), default=0)
-            names = [name if name in bases else name.zfill(sites) for name in names]
-        if names and not (names[0] in bases or (self.dims and len(self.dims) == 1)):
-            sites = len(qcore.split_label(names[0]))
-            if flip:
-                levels = [_reversed(outcome.zfill(sites)) for outcome in levels]
-            if self.setting_order == "right":
-                names = list(map(_reversed, names))
-        counts = qcore.Counts.from_table(names, levels, table, self.dims, bases)
-        if not (self.dims or bases) and len(set(counts.dims)) > 1:
-            for site, labels in enumerate(counts.settings.labels):
-                if counts.dims[site] > 2 and labels[counts.settings.rows[0, site]].isalpha():
+        levels = list(map(bare, outcomes))
+        if not self.own.keys() & settings and all(bare(name).isdecimal() for name in settings):
+            # A spreadsheet eats the leading zeros of qudit settings too.
+            settings = list(map(bare, settings))
+            width = len(self.dims) if self.dims else max(map(len, (*settings, *levels)), default=0)
+            settings = [name.zfill(width) for name in settings]
+        parts = list(map(self.parts, settings))
+        if flip and parts and (sites := len(parts[0])) > 1:
+            levels = [qcore.join_label(qcore.split_label(outcome.zfill(sites))[::-1]) for outcome in levels]
+        counts = qcore.Counts.from_table(list(map(qcore.join_label, parts)), levels, table, self.dims, self.own)
+        if not (self.dims or self.own) and len(set(counts.dims)) > 1:
+            for site, (dim, label) in enumerate(zip(counts.dims, parts[0], strict=True)):
+                if dim > 2 and label.isalpha():
                     raise qcore.InputError(
-                        f"An outcome has a digit above 1 on site {site}, but another site is a qubit. "
-                        "Write one digit for each site or, if the sites do differ, give `dims`."
+                        f"An outcome has a digit above 1 on site {site}, whose bases are a qubit's. "
+                        "Write one digit for each site or, if the sites do differ in their levels, give `dims`."
                     )
         return counts
 
+    def outcome_names(self, setting: str, outcomes: int) -> list[str]:
+        """Return the labels of a dense row of counts, in the order of the file."""
+        parts = self.parts(setting)
+        dims = self.dims or (round(outcomes ** (1 / max(1, len(parts)))),) * len(parts)
+        sizes = [len(np.atleast_1d(self.own[p])) if p in self.own else d for p, d in zip(parts, dims, strict=False)]
+        if math.prod(sizes) != outcomes:
+            raise qcore.InputError(f"Setting {setting!r} cannot have {outcomes} outcomes. Check it, or give `dims`.")
+        ranges = (map(str, range(size)) for size in (sizes[::-1] if self.bit_order == "right" else sizes))
+        return list(map(qcore.join_label, product(*ranges)))
 
-def _bare(label: str) -> str:
+
+class UnlabelledReader(Reader):
+    """A reader of files that may not name their settings."""
+
+    settings: Labels | None = None
+    """The setting of each row or result, in order."""
+    grid: Labels | None = None
+    """In place of `settings`: one site's bases, if the rows are all their combinations with site 0 slowest."""
+
+    def setting_names(self, rows: int) -> Sequence[str]:
+        names = self.settings
+        if self.grid and len(self.grid) > 1 and not names:
+            sites = round(math.log(rows, len(self.grid)))
+            names = tuple(map(qcore.join_label, product(self.grid, repeat=sites)))
+        if not names:
+            raise qcore.InputError(
+                f"The file does not name the settings of its {rows} result(s). List them in order, as in "
+                "--read settings=XX,XY,XZ, or give --read grid=X,Y,Z for all combinations with site 0 slowest."
+            )
+        if len(names) != rows:
+            raise qcore.InputError(f"The file holds {rows} result(s), but {len(names)} settings were given.")
+        return names
+
+
+def warned(counts: qcore.Counts, warning: str) -> qcore.Counts:
+    """Return counts that pass this warning on to their estimates."""
+    warnings = [*counts.provenance.get("warnings", ()), warning]
+    return replace(counts, provenance={**counts.provenance, "warnings": warnings})
+
+
+def bare(label: str) -> str:
     """Return a label without what keeps it text in a spreadsheet, or what stands between its sites."""
+    if label.isalnum() and not label.startswith("0b"):
+        return label
+    if len(label) > 2000:
+        raise qcore.InputError(f"The label {label!r:.40} is too long to name sites.")
     label = re.sub(r"""^(?:=(?=")|0b)?["'|(\[]*+|(?:["')\]>⟩]++|(?<=\d)\.0+)$""", "", label.strip())
     parts = re.split(r"(?<=\w)['\"]?\s*+[-_,⊗]\s*+['\"]?(?=\w)", label)
-    return qcore.join_label(parts) if all(len(part) == 1 for part in parts) else label.replace(" ", "")
-
-
-def _reversed(label: str) -> str:
-    return qcore.join_label(qcore.split_label(label)[::-1])
+    return qcore.join_label(parts) if all(len(part) == 1 for part in parts) else "".join(label.split())

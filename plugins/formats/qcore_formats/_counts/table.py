@@ -30,7 +30,9 @@ class Column(NamedTuple):
         """Return these rows, and only the cells that they use."""
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.cells)) > 0
-        return Column([self.cells[k] for k in np.flatnonzero(used)], (used.cumsum() - 1)[codes], self.lines[rows])
+        return Column(
+            [self.cells[k] for k in np.flatnonzero(used).tolist()], (used.cumsum() - 1)[codes], self.lines[rows]
+        )
 
     def parse(self, function: Callable[[str], T]) -> list[T]:
         """Return `function` of each distinct cell. A mistake is reported with its line."""
@@ -75,10 +77,11 @@ def _distinct(data: bytes, starts: qcore.Indices, sizes: qcore.Indices, lines: q
     for offset in range(8, sizes.max(), 8):
         more = words[np.minimum(starts + offset, len(words) - 1)] & _MASKS.take(sizes - offset, mode="clip")
         codes = _ranks(codes * len(codes) + _ranks(more))
-    examples = np.empty(codes.max() + 1, np.intp)
-    examples[codes] = np.arange(len(codes))
-    spans = zip(starts[examples].tolist(), sizes[examples].tolist(), strict=True)
-    return Column([data[start : start + size].decode().strip() for start, size in spans], codes, lines)
+    firsts = np.full(codes.max() + 1, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    order = firsts.argsort()  # cells keep the order of the file
+    spans = zip(starts[firsts[order]].tolist(), sizes[firsts[order]].tolist(), strict=True)
+    return Column([data[start : start + size].decode().strip() for start, size in spans], order.argsort()[codes], lines)
 
 
 def _ranks(keys: NDArray[np.integer]) -> qcore.Indices:

@@ -1,0 +1,128 @@
+"""The files of the Kwiat group's Quantum-Tomography. They look like Python, and are only read as text."""
+
+import re
+from functools import reduce
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+import qcore
+from qcore_formats._counts.optics import poisson_counts, polarisations, projector
+from qcore_formats._counts.reader import Reader, warned
+from qcore_formats._text import parse_matrix, read_text
+
+# The columns of a row are a time, singles, coincidences, and a ket for each photon. Their number settles the rest.
+_LAYOUTS = {1 + n * detectors + detectors**n + 2 * n: (n, detectors) for detectors in (1, 2) for n in range(1, 11)}
+_ASSIGNMENT = re.compile(r"""^[ \t]*+(?:conf\s*+\[\s*+['"])?(\w++)(?:['"]\s*+])?[ \t]*+=""", re.MULTILINE)
+
+
+class Kwiat(Reader):
+    """Reads `tomo_input`, with `intensity` and `conf`."""
+
+    conf: qcore.FileOption | None = None
+    """The configuration file. For NAME_data.txt it is NAME_conf.txt, if that is there."""
+
+    def counts(self, source: Path) -> qcore.Counts:
+        return self.kwiat_counts(read_text(source), source)
+
+    def kwiat_counts(self, text: str, path: Path) -> qcore.Counts:
+        beside = path.with_name("conf".join(path.name.rsplit("data", 1)))
+        if conf := self.conf or (beside if beside != path and beside.is_file() else None):
+            with qcore.reading(conf):
+                text = f"{read_text(conf)}\n{text}"
+        return _File(text).counts()
+
+
+class _File:
+    def __init__(self, text: str) -> None:
+        _, *pieces = _ASSIGNMENT.split(re.sub(r"#.*", "", text))
+        self.entries = {name.lower(): value.strip() for name, value in zip(pieces[::2], pieces[1::2], strict=True)}
+        if "tomo_input" not in self.entries:
+            raise qcore.InputError("There is no line `tomo_input = [[...]]`. Give the data file.")
+        table = self.matrix("tomo_input")
+        if table.shape[1] not in _LAYOUTS:
+            raise qcore.InputError(f"Rows of {table.shape[1]} numbers fit no layout. Two photons need 8, or 13.")
+        self.sites, self.detectors = _LAYOUTS[table.shape[1]]
+        for name, size in (("nqubits", self.sites), ("ndetectors", self.detectors)):
+            if self.vector(name, 1, size) != size:
+                raise qcore.InputError(f"The configuration's {name} does not fit rows of {table.shape[1]} numbers.")
+        self.kets = table[:, -2 * self.sites :].reshape(len(table), self.sites, 2)
+        numbers = table[:, : -2 * self.sites]
+        if numbers.imag.any() or numbers.real.min() < 0:
+            raise qcore.InputError("Times and counts in `tomo_input` must be real, and not negative.")
+        self.times, self.singles, self.values = np.split(numbers.real, [1, 1 + self.sites * self.detectors], axis=1)
+
+    def matrix(self, name: str) -> qcore.Complex:
+        text = re.sub(r"^(?:np|numpy)\.array\(|\);?$|;$", "", self.entries[name])
+        try:
+            return parse_matrix(text if "[" in text else f"[{text}]")
+        except qcore.InputError as error:
+            raise qcore.InputError(f"In {name}: {error}") from None
+
+    def vector(self, name: str, size: int, default: float) -> qcore.Real:
+        given = self.matrix(name).real.ravel() if self.entries.get(name, "-1") != "-1" else np.array([default], float)
+        if len(given) != size and np.ptp(given):
+            raise qcore.InputError(f"Expected {size} number(s) in {name}, but got {len(given)}.")
+        return np.resize(given, size)
+
+    def counts(self) -> qcore.Counts:
+        outcomes = self.values.shape[1]
+        efficiency = self.vector("efficiency", outcomes, 1)
+        values = self.values - (accidentals := self._accidentals())
+        rows, tables = self._bases()
+        if self.detectors == 2 and not np.ptp(efficiency):
+            names = [qcore.join_label(row) for row in rows]
+            counts = qcore.Counts(qcore.Settings.from_labels(names, [2] * self.sites, tables), values.clip(0)).pooled()
+        else:
+            ends = list(product(range(self.detectors), repeat=self.sites))
+            effects = {name + "⊥" * k: table[k] for name, table in tables.items() for k in range(self.detectors)}
+            cells = [[name + "⊥" * k for name, k in zip(row, end, strict=True)] for row in rows for end in ends]
+            exposures = np.outer(self._exposures(), efficiency).ravel()
+            counts = poisson_counts(cells, effects, values.clip(0).ravel(), exposures)
+        if not accidentals.any():
+            return counts
+        return warned(counts, f"{accidentals.sum():.4g} accidental counts were subtracted. Intervals omit their noise.")
+
+    def _exposures(self) -> qcore.Real:
+        intensity, times = self.vector("intensity", len(self.values), 1), self.times[:, 0]
+        if np.ptp(intensity) and np.ptp(times):
+            raise qcore.InputError("Both times and `intensity` vary. Put their product in one, and 1 in the other.")
+        return times if np.ptp(times) else intensity
+
+    def _accidentals(self) -> qcore.Real:
+        if self.entries.get("doaccidentalcorrection", "").strip("'\";").lower() not in ("yes", "1", "true"):
+            return np.zeros_like(self.values)
+        if self.sites == 1 or not self.times.all():
+            raise qcore.InputError("Accidental correction needs two photons or more, and each row's time.")
+        singles = self.singles.reshape(-1, self.sites, self.detectors)
+        products = np.array([reduce(np.kron, row) for row in singles])
+        window = 1e-9 * self.vector("window", self.values.shape[1], 0)
+        return np.asarray(products * (window / self.times) ** (self.sites - 1))
+
+    def _bases(self) -> tuple[list[list[str]], dict[str, qcore.Complex]]:
+        """Return each row's labels and the two effects of each. A ket that has a letter gets it, with R = H + iV."""
+        known, tables, rows = polarisations("+i"), {}, []
+        mixings = self._crosstalk()
+        for kets in self.kets:
+            rows.append(row := list[str]())
+            for site, (ket, mixing) in enumerate(zip(kets, mixings, strict=True)):
+                first = projector(ket)
+                close = (name for name, other in known.items() if np.abs(other - first).max() < 1e-9)
+                name = next(close, None) or f"k{len(known) - 5}"
+                known.setdefault(name, first)
+                row.append(name if mixing[0, 0] == 1 else f"{name}{site}*")
+                tables[row[-1]] = np.tensordot(mixing, [first, np.eye(2) - first], 1)
+        return rows, tables
+
+    def _crosstalk(self) -> list[qcore.Real]:
+        """Return each photon's share of the matrix of (outcome counted, true outcome)."""
+        if self.entries.get("crosstalk", "-1") in ("-1", "1"):
+            return [np.eye(2)] * self.sites
+        whole, size = self.matrix("crosstalk").real, 2**self.sites
+        if whole.shape == (size, size):
+            blocks = (whole.reshape(2 * (2**k, 2, size // 2 ** (k + 1))) for k in range(self.sites))
+            shares = [block.sum((0, 2, 3, 5)) * 2 / size for block in blocks]
+            if np.allclose(reduce(np.kron, shares), whole, atol=1e-3) and np.allclose(whole.sum(0), 1, atol=1e-3):
+                return [share / share.sum(0) for share in shares]
+        raise qcore.InputError("Crosstalk must be a Kronecker product over the photons, with columns that sum to 1.")
