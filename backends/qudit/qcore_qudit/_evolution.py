@@ -45,15 +45,12 @@ class Evolution:
         starts = [self._prepare(request, rows)]
         for stretch in stretches[:-1]:
             starts.append(_run(stretch, matrices, starts[-1]))
-        last_tape: list[qcore.Complex] = []
-        final = _run(stretches[-1], matrices, starts[-1], last_tape)
+        final, last_tape = _record(stretches[-1], matrices, starts[-1])
 
         def pull_back(cotangents: qcore.Complex) -> qcore.Real:
             outers = [np.empty_like(layers) for layers in matrices]
             for stretch, start in zip(reversed(stretches), reversed(starts), strict=True):
-                tape = list(last_tape) if stretch is stretches[-1] else []
-                if not tape:
-                    _run(stretch, matrices, start, tape)
+                tape = list(last_tape if stretch is stretches[-1] else _record(stretch, matrices, start)[1])
                 for step in reversed(stretch):
                     if isinstance(step, Free):
                         outers[step.family][:, step.layer] = step.place.outer(tape.pop(), cotangents)
@@ -90,18 +87,24 @@ def _turn(place: Place, mirror: Place | None, unitaries: qcore.Complex, tensors:
     return tensors if mirror is None else mirror.apply(unitaries.conj(), tensors)
 
 
-def _run(
-    steps: Sequence[Step],
-    matrices: Sequence[qcore.Complex],
-    tensors: qcore.Complex,
-    tape: list[qcore.Complex] | None = None,
-) -> qcore.Complex:
-    """Apply `steps`, and add the state after each free one to `tape`."""
+def _run(steps: Sequence[Step], matrices: Sequence[qcore.Complex], tensors: qcore.Complex) -> qcore.Complex:
     for step in steps:
         if isinstance(step, Free):
             tensors = _turn(step.place, step.mirror, matrices[step.family][:, step.layer], tensors)
-            if tape is not None:
-                tape.append(tensors)
         else:
             tensors = step.forward(tensors)
     return tensors
+
+
+def _record(
+    steps: Sequence[Step], matrices: Sequence[qcore.Complex], tensors: qcore.Complex
+) -> tuple[qcore.Complex, qcore.Complex]:
+    """Run `steps`, and also return the states after the free ones. One array for all spares many page faults."""
+    rows = len(matrices[0]) if matrices else 1
+    tape = np.empty((sum(isinstance(step, Free) for step in steps), rows, tensors.shape[1]), complex)
+    slots = iter(tape)
+    for step in steps:
+        tensors = _run([step], matrices, tensors)
+        if isinstance(step, Free):
+            next(slots)[...] = tensors
+    return tensors, tape
