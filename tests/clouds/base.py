@@ -53,6 +53,7 @@ class Book:
         self.calls = Counter()
         self.most_pending = 0
         self.wait = 1  # polls for which a job stays in the queue
+        self.lag = 0  # searches that find nothing, as if the index were behind
         self.fates = {}  # how the nth job ends, counting from 0, if it is not "done"
         self._faults = {}
         self._lock = threading.RLock()
@@ -87,6 +88,8 @@ class Book:
     def find(self, key=None):
         """Return the jobs that have this key, or all."""
         self.reach("find")
+        if self.calls["find"] <= self.lag:
+            return []
         return list(self.jobs.values()) if key is None else self.keyed(key)
 
     def poll(self, id):

@@ -23,6 +23,7 @@ def aim(address, patch):
     for name in ("IAM_URL", "GLOBAL_SEARCH_URL", "GLOBAL_CATALOG_URL"):
         patch.setenv(name, address)
     patch.setenv("QISKIT_IBM_URL", f"{address}/experimental")  # the SDK puts a subdomain on any other URL
+    patch.setenv("USAGE_DATA_OPT_OUT", "True")  # or every call inspects the stack
     patch.setenv("QISKIT_IBM_TOKEN", TOKEN)
     patch.setenv("QISKIT_IBM_INSTANCE", INSTANCE)
 

@@ -50,8 +50,7 @@ class Cloud:
         # Left alone, the SDK repeats a submission that was answered with 5xx, and waits for an answer for ever.
         for client in service._api_clients.values():
             client._session._timeout = (10, 600)
-            for scheme in ("http://", "https://"):
-                client._session.mount(scheme, HTTPAdapter(max_retries=0))
+            client._session.mount(f"{client._session.base_url}/jobs", HTTPAdapter(max_retries=0))
         return device
 
     def compile(self, request: qcore.Request) -> Mapping[str, Any]:
