@@ -92,6 +92,13 @@ def test_a_file_is_read_only_once_it_is_whole(cli, monkeypatch):
     assert [round(entry["overlap"], 2) for entry in entries(done.out)] == [0.97, 0.73]
 
 
+def test_an_estimators_severity_is_shown(cli, monkeypatch):
+    estimate = qcore.Estimate(arrays={"rho": np.eye(4) / 4}, quantities={"severity": qcore.Quantity(0.125)})
+    monkeypatch.setattr("qcore_tomography._linear.Linear.fit", lambda *arguments: estimate)
+    write("1.csv", 10)
+    assert "severity 0.1250" in cli("monitor", "in", "--target", "bell", "--no-follow", "-e", "linear").out
+
+
 def test_a_job_is_repeated_with_fresh_shots_and_goes_on_where_it_ended(cli):
     Path("job.toml").write_text(JOB.format("backends.qudit.white_noise = 0.2"))
     first, second = (cli("monitor", "job.toml", "-n", 3, "--json") for _ in range(2))
@@ -164,9 +171,12 @@ def test_a_reading_that_was_cut_short_is_not_bought_again(cli, paid, monkeypatch
     assert paid == [1800, 1800]
 
 
-@pytest.mark.parametrize(("arguments", "message"), [([], "Give --target"), (["--target", "bell"], "gave no readings")])
-def test_an_empty_folder(cli, arguments, message):
-    done = cli("monitor", ".", "--no-follow", *arguments)
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["."], "Give --target"), ([".", "--target", "bell"], "gave no readings"), (["a.csv"], "give their folder")],
+)
+def test_sources_without_readings(cli, arguments, message):
+    done = cli("monitor", "--no-follow", *arguments)
     assert done.code == 2
     assert message in done.err
 

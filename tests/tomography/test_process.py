@@ -94,6 +94,14 @@ def test_intervals_hold_the_truth_and_equal_processes_agree():
     assert sum(each.metadata["comparison"]["pairs"][0]["differ"] for each in pairs) <= 7
 
 
+def test_intervals_include_the_calibrations_noise():
+    job = {"process": {"name": "plus", "size": 1}, "mitigate": True, "calibration_shots": 300}
+    job["backends"] = {"qudit": {"depolarising": 0.2, "readout": [[0.95, 0.05], [0.15, 0.85]]}}
+    found = [qcore.run(job | {"seed": seed})[0].quantities["process fidelity"] for seed in range(100)]
+    assert sum(q.low <= 0.85 <= q.high for q in found) >= 89
+    assert np.mean([(q.value, q.raw) for q in found], 0) == pytest.approx([0.85, 0.73], abs=0.01)
+
+
 def test_backends_are_compared():
     job = {"process": {"name": "bell"}, "seed": 1, "backend": ["qudit", "google"]}
     for noise, verdict in (({}, "agree"), ({"correlated_z": 0.1}, "differ")):

@@ -25,7 +25,7 @@ def monitor(
     readings: Annotated[int | None, Option("--readings", "-n", min=1, help="Stop after this many.")] = None,
     margin: Annotated[float, Option(min=0, max=1, help="A drop in fidelity that is too small to matter.")] = 0,
     stop: Annotated[bool, Option("--stop", help="Stop at the first alarm.")] = False,
-    log: Annotated[Path | None, Option(help="Append JSON lines here; for a job, by default OUT/log.jsonl.")] = None,
+    log: Annotated[Path | None, Option(dir_okay=False, help="Append JSON lines; for a job, to OUT/log.jsonl.")] = None,
     json: Annotated[bool, Option("--json", help="Print JSON lines.")] = False,
     backend: Annotated[str | None, Option("--backend", "-b", help="Job: the backend.")] = None,
     every: Annotated[float, Option(min=0, max=10**7, help="Job: seconds to wait between readings.")] = 0,
@@ -47,6 +47,8 @@ def monitor(
         qcore.open_plugin("estimator", name)
         files = (path for path in arriving(source, pattern or "*", follow=follow) if not _among(path, target, log))
         series: Iterator[Reading] = (Reading(path, partial(fitted, path, target, name, options)) for path in files)
+    elif source.suffix.lower() != ".toml":
+        raise InputError(f"{source} is neither a .toml job nor a folder. For count files, give their folder.")
     else:
         out = out or source.parent / "runs" / f"{source.stem}-monitor"
         job = RepeatedJob(qcore.Job.load(source, backend=backend, estimator=estimator), out, target)
