@@ -152,6 +152,10 @@ def serve(book):
             if (name := path.removeprefix(f"/device/{DEVICES}")) not in CATALOGUE:
                 raise Refusal(404)
             return {"deviceName": name, "deviceType": "QPU", "deviceCapabilities": json.dumps(CATALOGUE[name])}
+        if (method, path) == ("POST", "/"):  # STS, which the SDK asks for the name of the default bucket
+            return "<R><GetCallerIdentityResult><Account>000000000000</Account></GetCallerIdentityResult></R>"
+        if method == "PUT" and id is None:
+            return ""
         if path == "/quantum-task":
             return create(json.loads(body))
         if path == "/quantum-tasks":  # one task to a page

@@ -21,7 +21,7 @@ _CZ = {
     "cnot": (_TURNS[1], Gate("cx", (0, 1)), _TURNS[1]),
     "xx": (*_TURNS, Gate("rxx", (0, 1), _QUARTER), *_TURNS, *_PHASES),
     "iswap": (
-        *(Gate("sxdg", (1,)), _ISWAP, Gate("sx", (0,)), _ISWAP),
+        *(Gate("sxdg", (1,)), _ISWAP, Gate("sxdg", (0,)), _ISWAP),
         *(Gate("z", (0,)), Gate("z", (1,)), Gate("sx", (1,)), *_PHASES),
     ),
 }

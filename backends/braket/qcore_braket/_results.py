@@ -17,7 +17,7 @@ def read_results(s3: Any, task: Mapping[str, Any], request: qcore.Request) -> qc
     """Return the counts of a task that has ended, with zeros in the rows that have no result."""
     table = np.zeros((len(request), 2 ** len(request.sites)))
     whole = task["status"] == "COMPLETED"
-    if not whole and len(request) == 1:  # only a program set can succeed in part
+    if not whole and (len(request) == 1 or task.get("numSuccessfulShots") == 0):  # only a set can succeed in part
         return table
 
     def fetch(entry: Any, bucket: str, folder: str) -> tuple[Any, str]:
