@@ -21,7 +21,7 @@ def reconstruct(drive, seed):
         "state": {"circuit": circuit(drive * (1 + OVER_ROTATION))},
         "backends": {"qudit": {"depolarising": 0.005, "phase_damping": 0.03, "readout": 0.01}},
         "settings": ["ZZ", "XY", "YX", "XX"],
-        "shots": 20_000,
+        "shots": 100_000,
         "mitigate": True,
         "intervals": False,
         "seed": seed,

@@ -81,6 +81,12 @@ def test_simultaneous_first_uses_train_once():
     assert len(slopes) == 1 and len(Line.calls) == 3 + 60
 
 
+def test_a_damaged_cache_names_the_remedy():
+    cache_path(train(Line()).recipe).write_bytes(b"")
+    with pytest.raises(qcore.InputError, match="Delete it"):
+        train(Line())
+
+
 def test_an_unwritable_cache_names_the_remedy(cache):
     cache.write_text("a file in the way")
     with pytest.raises(qcore.InputError, match="Set QCORE_CACHE"):

@@ -50,7 +50,10 @@ def train(recipe: R, *, device: str = "cpu") -> Model[R]:
             raise qcore.InputError(
                 f"Cannot keep a model in {path.parent}: {error.strerror}. Set QCORE_CACHE to a writable folder."
             ) from error
-    return load(path, recipe)
+    try:
+        return load(path, recipe)
+    except qcore.InputError as error:
+        raise qcore.InputError(f"The cached model {path} is damaged. Delete it to have it trained again.") from error
 
 
 def _device(name: str) -> torch.device:
