@@ -16,4 +16,5 @@ class BundleHook(MetadataHookInterface):
 
         extras = {name: bundled(folders) for name, folders in self.config["extras"].items()}
         metadata["dependencies"] = [*self.config["libraries"], *bundled(self.config["bundled"])]
-        metadata["optional-dependencies"] = extras | {"all": sorted({r for extra in extras.values() for r in extra})}
+        everything = {requirement for extra in extras.values() for requirement in extra}
+        metadata["optional-dependencies"] = extras | {"all": [*sorted(everything), *self.config["all-needs"]]}

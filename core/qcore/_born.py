@@ -66,7 +66,8 @@ class Born:
         order = [0, *(axis for group in range(1, n + 1) for axis in (group, group + n))]
         paired = xp.permute_dims(rho.reshape(-1, *self._sides, *self._sides), order).reshape(*batch, -1)
         paired = xp.astype(paired, xp.result_type(rho.dtype, xp.complex64), copy=False)
-        return _kronecker(paired, self._like(paired, "to", lambda: [b.conj().T for b in self._bases])).real
+        components = _kronecker(paired, self._like(paired, "to", lambda: [b.conj().T for b in self._bases]))
+        return components.real + 0  # a copy, because BLAS cannot read every other number
 
     def operator(self, coordinates: Array) -> Array:
         """Return the Hermitian matrix with these coordinates."""
@@ -88,11 +89,11 @@ class Born:
 
     def spread(self, cells: Array, *, squared: bool = False) -> Array:
         """Return the coordinates of Σ cells · E. With `squared`, the diagonal of Mᵀ diag(cells) M, for M `measure`."""
-        blocks = self._like(cells, ("spread", squared), lambda: [block ** (1 + squared) for block in self._blocks])
+        blocks = self._like(cells, ("spread", squared), lambda: [b.mT ** (1 + squared) for b in self._blocks])
         if self._on_grid:
-            return _kronecker(cells, blocks)
+            return _kronecker_back(cells, blocks)
         batch = cells.shape[:-1]
-        gathered = _kronecker(cells.reshape(*batch, self.shape[0], -1), blocks).reshape(*batch, -1)
+        gathered = _kronecker_back(cells.reshape(*batch, self.shape[0], -1), blocks).reshape(*batch, -1)
         return scatter(gathered, self._places(cells), math.prod(self.dims) ** 2)
 
     def pack(self, table: Array) -> Array:
@@ -184,18 +185,27 @@ def _kronecker(vectors: Array, blocks: Sequence[Array]) -> Array:
     return vectors.reshape(*batch, -1)
 
 
+def _kronecker_back(vectors: Array, blocks: Sequence[Array]) -> Array:
+    """Return vectors @ (block ⊗ block ⊗ ...)ᵀ, last block first, so that the largest product has the best shape."""
+    batch = vectors.shape[:-1]
+    for block in reversed(blocks):
+        vectors = block @ vectors.reshape(*batch, -1, block.shape[-1]).mT
+    return vectors.reshape(*batch, -1)
+
+
 def _row_kron(a: Real, b: Real) -> Real:
     product = a[..., :, None, :, None] * b[..., None, :, None, :]
     return product.reshape(*a.shape[:-2], a.shape[-2] * b.shape[-2], -1)
 
 
 def _grouped(widths: Sequence[int]) -> list[list[int]]:
+    """Merge neighbouring sites, from the end, so that a site left over comes first, while the arrays are small."""
     groups: list[list[int]] = []
-    for site, width in enumerate(widths):
-        if groups and math.prod(widths[k] for k in groups[-1]) * width <= _BLOCK:
-            groups[-1].append(site)
+    for site in reversed(range(len(widths))):
+        if groups and math.prod(widths[k] for k in groups[0]) * widths[site] <= _BLOCK:
+            groups[0].insert(0, site)
         else:
-            groups.append([site])
+            groups.insert(0, [site])
     return groups
 
 

@@ -4,13 +4,14 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
+from qcore._errors import QcoreError
 from qcore._storage import derive_seed
 
 T = TypeVar("T")
@@ -46,6 +47,8 @@ class Context:
                     yield futures.popleft().result()
             while futures:
                 yield futures.popleft().result()
+        except BrokenExecutor as error:
+            raise QcoreError("A worker died, perhaps for lack of memory. What had finished is kept.") from error
         finally:
             for future in futures:
                 future.cancel()

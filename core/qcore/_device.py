@@ -1,20 +1,18 @@
 """A backend as estimators see it: through its wrappers and its ledger."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from qcore._arrays import Real
 from qcore._counts import Counts
 from qcore._errors import InputError
 from qcore._ledger import Account, Ledger
-from qcore._options import Options, configure
+from qcore._options import configure, configure_all
 from qcore._order import Order, wait
 from qcore._protocols import Backend, Capabilities, Plan, Wrapper
-from qcore._registry import specs
 from qcore._request import Request
 
 
@@ -69,11 +67,6 @@ def joined(plans: Sequence[Plan], finish: Callable[[Sequence[Counts]], Counts]) 
     return Plan([request for plan in plans for request in plan.requests], lambda counts: finish(answers(iter(counts))))
 
 
-def configure_wrappers(tables: Mapping[str, Mapping[str, Any]], base: Path = Path()) -> list[Options]:
-    names = dict.fromkeys([*(spec.name for spec in specs("wrapper")), *tables])
-    return [configure("wrapper", name, tables.get(name, {}), base) for name in names]
-
-
 def connect(backend: str | Backend, /, *, confirm: bool = False, seed: int | None = None, **options: Any) -> Device:
     """Return a backend for running `Request`s by hand. Nothing is saved, so prefer `run` where shots cost money."""
     opened = configure("backend", backend, options).open() if isinstance(backend, str) else backend
@@ -81,4 +74,4 @@ def connect(backend: str | Backend, /, *, confirm: bool = False, seed: int | Non
     if opened.capabilities.paid and not confirm:
         raise InputError(f"Backend {name!r} may cost money. Pass confirm=True to use it.")
     ledger = Ledger(opened, name, Account(), secrets.randbits(31) if seed is None else seed)
-    return Device(ledger, [wrapper.open() for wrapper in configure_wrappers({})])
+    return Device(ledger, [wrapper.open() for wrapper in configure_all("wrapper", {}).values()])

@@ -14,10 +14,10 @@ from qcore._counts import Counts
 from qcore._errors import InputError, describe
 from qcore._estimate import Estimate, Quantity, Record
 from qcore._metrics import entropy, fidelity, purity
-from qcore._options import Options, configure
+from qcore._options import Options, configure, configure_all
 from qcore._protocols import Comparison
 from qcore._readers import read_counts, read_target
-from qcore._registry import registry, specs
+from qcore._registry import registry
 
 log = logging.getLogger("qcore")
 
@@ -38,14 +38,9 @@ class Fitter:
         base: Path = Path(),
     ) -> Self:
         """Validate options by name. With `intervals` every analysis runs, and without it only those named."""
-        chosen = {name.lower(): configure("analysis", name, values, base) for name, values in analyses.items()}
-        steps = {}
-        for name in (spec.name.lower() for spec in specs("analysis")):
-            try:
-                if name in chosen or intervals:
-                    steps[name] = chosen.get(name) or configure("analysis", name, {})
-            except InputError as error:
-                log.warning("%s", error)
+        asked = {name.lower() for name in analyses}
+        every = configure_all("analysis", analyses, base) if intervals or asked else {}
+        steps = {name: options for name, options in every.items() if intervals or name in asked}
         named = {registry().find("estimator", name).name: values for name, values in estimators.items()}
         return cls({name: configure("estimator", name, values, base) for name, values in named.items()}, steps)
 

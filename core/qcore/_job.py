@@ -18,7 +18,12 @@ from qcore._options import ArrayOption, Options, configure
 from qcore._registry import install_hint, registry
 from qcore._storage import digest, reading
 
-Shots = Annotated[int, Field(gt=0, le=LIMITS["shots per setting"])]
+
+def _not_a_switch(value: Any) -> Any:
+    return str(value) if isinstance(value, bool) else value  # as text it is refused; as it is, true would be one shot
+
+
+Shots = Annotated[int, Field(gt=0, le=LIMITS["shots per setting"]), BeforeValidator(_not_a_switch)]
 Tables = dict[str, dict[str, Any]]
 
 
@@ -74,6 +79,8 @@ class Job:
         if len(tables) != 1 or not isinstance(data[tables[0]], Mapping):
             raise InputError(f"A job needs exactly one of the tables [{'], ['.join(registry().offers['problem'])}].")
         self.kind = tables[0]
+        for key in data[self.kind].keys() & Keys.model_fields.keys():
+            raise InputError(f"In TOML a key belongs to the table before it. Move `{key}` above [{self.kind}].")
         for kind, names in (("backend", self.keys.backends), ("estimator", self.keys.estimators)):
             for vendor in (backend_name(key).partition(":")[0] for key in names):
                 if not install_hint(vendor):  # a misspelt table would be ignored in silence
@@ -91,7 +98,9 @@ class Job:
             return cls({**source, **given})
         path = Path(source)
         with reading(path, "bytes in a job or circuit file"):
-            return cls(tomllib.loads(path.read_text(encoding="utf-8-sig")) | given, path.parent, path.name)
+            data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        folded = {key.lower(): value for key, value in data.items()}
+        return cls((folded if len(folded) == len(data) else data) | given, path.parent, path.name)
 
     def __len__(self) -> int:
         return math.prod(map(len, self.axes.values()))

@@ -1,6 +1,8 @@
 """Typed options, and opening a plugin with them."""
 
+import logging
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -29,7 +31,9 @@ class Options(BaseModel):
     def parse(cls, values: Mapping[str, Any], where: str, base: Path = Path()) -> Self:
         """Validate `values`, with paths relative to `base`. A mistake is reported as being in `where`."""
         try:
-            return cls.model_validate(values, context=base)
+            # People capitalise keys, so case matters only where a key is given twice.
+            folded = {key if key in cls.model_fields else str(key).lower(): value for key, value in values.items()}
+            return cls.model_validate(folded if len(folded) == len(values) else values, context=base)
         except ValidationError as error:
             faults = {fault["loc"][:1]: cls._explain(fault) for fault in reversed(error.errors())}
             raise InputError(f"In {where}: {' '.join(reversed(faults.values()))}") from None
@@ -101,6 +105,23 @@ def configure(kind: str, name: str, values: Mapping[str, Any], base: Path = Path
     if values:
         raise InputError(f"The {kind} {spec.name!r} takes no options, but got {', '.join(values)}. Remove them.")
     return _Plain(factory=spec.load())
+
+
+def configure_all(kind: str, tables: Mapping[str, Mapping[str, Any]], base: Path = Path()) -> dict[str, Options]:
+    """Validate every plugin of a kind that always takes part. A broken one is left out, unless `tables` names it."""
+    named = {name.lower(): configure(kind, name, values, base) for name, values in tables.items()}
+    every = {}
+    for name in registry().offers[kind]:
+        try:
+            every[name] = named.get(name) or configure(kind, name, {})
+        except InputError as error:
+            _warn_once(str(error))
+    return every
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("qcore").warning("%s", message)
 
 
 def open_plugin(kind: str, name: str, /, **options: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 
 from qcore._context import Context, progress
 from qcore._design import choose_settings
-from qcore._errors import BackendError, InputError
+from qcore._errors import BackendError, InputError, QcoreError
 from qcore._estimate import Estimate, Record
 from qcore._job import Job
 from qcore._ledger import Account, attempts
@@ -120,8 +120,9 @@ class _Runner:
                 self.run.lock()
                 log.info("Resuming the unfinished run in %s", self.run.path)
             yield
-        except (KeyboardInterrupt, OSError):
-            self._say_unfinished()
+        except (KeyboardInterrupt, OSError, QcoreError) as error:
+            if not isinstance(error, InputError):
+                self._say_unfinished()
             raise
         finally:
             if self.run:
@@ -142,7 +143,8 @@ class _Runner:
             quotes[task.backend] = Quote(
                 new.backend, new.paid or old.paid, *map(sum, zip(old[2:], new[2:], strict=True))
             )
-        self.account.check(sum(each.shots + each.ceiling for each in quotes.values()))
+        needed = sum(each.shots + each.ceiling for each in quotes.values())
+        self.account.check(needed - sum(work.in_doubt for work in self.works.values()))
         return list(quotes.values())
 
     def _plan(self, task: Task, refresh: bool) -> Work:

@@ -8,12 +8,11 @@ from typing import Any
 
 from qcore._arrays import Complex
 from qcore._counts import Counts
-from qcore._device import configure_wrappers
 from qcore._errors import describe
 from qcore._estimate import Estimate, Record
 from qcore._fit import Fitter
 from qcore._job import Job, Keys
-from qcore._options import Options, configure
+from qcore._options import Options, configure, configure_all
 from qcore._protocols import ProblemTable
 from qcore._storage import derive_seed, digest
 
@@ -53,7 +52,8 @@ def tasks(job: Job, run_seed: int) -> Iterator[list[Task]]:
         estimators = {name: tables.get(name.strip().lower(), {}) for name in names}
         fitter = Fitter.configured(estimators, keys.analyses, keys.intervals, job.base)
         seed = derive_seed(run_seed if keys.seed is None else keys.seed, point)
-        shared = (point, configure_wrappers(keys.wrappers, job.base), fitter, at.kind, at.table, keys, seed)
+        wrappers = list(configure_all("wrapper", keys.wrappers, job.base).values())
+        shared = (point, wrappers, fitter, at.kind, at.table, keys, seed)
         options = {name: configure("backend", name, keys.backend_options(name), job.base) for name in at.backends}
         yield [Task(prefix + _folder_name(name), name, options[name], *shared) for name in options]
 

@@ -72,11 +72,17 @@ class Work:
     def quote(self) -> Quote:
         ceiling = 0
         for name, device in self._adaptive.items():
-            spent = sum(each.shots for each in attempts(device.ledger.folder) if each.state in ("queued", "done"))
+            spent = sum(each.shots for each in attempts(device.ledger.folder) if each.state == "done")
             ceiling += max(0, self._estimators[name].shot_ceiling(self._problem, self._shots(device)) - spent)
         unsent = [shots for order in self.orders for shots in order.unsent]
         settings = next((len(order.asked) for order in self.orders if not order.asked.calibration), 0)
         return Quote(self.task.backend, self.paid, settings, len(unsent), sum(unsent), ceiling)
+
+    @property
+    def in_doubt(self) -> int:
+        """The shots of adaptive jobs that are booked as spent, yet still in the quote because they may have failed."""
+        found = (each for device in self._adaptive.values() for each in attempts(device.ledger.folder))
+        return sum(each.shots for each in found if each.state in ("sending", "queued"))
 
     @cached_property
     def target(self) -> Complex | None:

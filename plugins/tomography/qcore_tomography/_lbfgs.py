@@ -1,63 +1,86 @@
 """L-BFGS on complex matrices, for NumPy and torch. SciPy's is slow to import and runs a second thread pool."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 
+import qcore
 from qcore import Array
 
 Objective = Callable[[Array], tuple[float, Array]]
-_MEMORY = 6
+_MEMORY = 12
+
+
+def _flat(matrix: Array) -> Array:
+    return matrix.reshape(-1).view(matrix.real.dtype)
 
 
 def inner(a: Array, b: Array) -> float:
     """Return Re tr(a† b)."""
-    return float(a.reshape(-1).view(a.real.dtype) @ b.reshape(-1).view(b.real.dtype))
+    return float(_flat(a) @ _flat(b))
+
+
+class _Memory:
+    """The latest steps S and changes of gradient Y, in the compact form of Byrd, Nocedal and Schnabel.
+
+    That form needs a few matrix products where the usual two loops need dozens of small calls.
+    """
+
+    def __init__(self, point: Array) -> None:
+        zeros = partial(qcore.namespace(point).zeros, dtype=point.dtype, device=point.device)
+        self._steps, self._changes = zeros((2, _MEMORY, len(point)))
+        self._inverse = zeros((_MEMORY, _MEMORY))  # of the upper triangle of S Yᵀ
+        self._curvatures = zeros(_MEMORY)
+        self.size = 0
+
+    def add(self, step: Array, change: Array) -> None:
+        if (curvature := float(step @ change)) > 0:
+            slot = self.size % _MEMORY
+            self._inverse[slot] = 0
+            self._steps[slot], self._changes[slot], self._curvatures[slot] = step, change, curvature
+            self._inverse[:, slot] = self._inverse @ (self._steps @ change) / -curvature
+            self._inverse[slot, slot] = 1 / curvature
+            self.size += 1
+
+    def step(self, gradient: Array, scales: Array) -> Array:
+        """Return minus the inverse Hessian times `gradient`."""
+        latest = (self.size - 1) % _MEMORY
+        change, weights = self._changes[latest], self._inverse @ (self._steps @ gradient)
+        step = (weights @ self._changes - gradient) * scales
+        step *= self._curvatures[latest] / (change @ (change * scales))
+        step -= (self._curvatures * weights + self._changes @ step) @ self._inverse @ self._steps
+        return step
 
 
 def descend(
-    objective: Objective, point: Array, scales: Callable[[Array], Array] = lambda point: 1.0
-) -> Iterator[tuple[Array, float, Array]]:
-    """Yield (point, value, gradient) from the start until no step gains anything. The caller decides when to stop.
+    objective: Objective, start: Array, scales: Callable[[Array], Array]
+) -> Iterator[tuple[Array, float, float]]:
+    """Yield the point, the value and the size of the gradient, until no step gains anything or the caller stops.
 
     `scales(point)` guesses the inverse curvature of each entry, up to a common factor.
     """
-    value, gradient = objective(point)
-    memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+    matrix, point = start, _flat(start)
+    value, gradient = objective(matrix)
+    gradient, memory = _flat(gradient), _Memory(point)
+    ones = qcore.namespace(start).full_like(start, 1 + 1j)
     while True:
-        yield point, value, gradient
-        direction = _direction(gradient, memory, scales(point), point)
-        slope, length = inner(gradient, direction), 1.0
-        while slope < 0 and length > 1e-10:
-            step = direction * length
+        yield matrix, value, float(gradient @ gradient) ** 0.5
+        if memory.size % 4 == 0:
+            guess = _flat(ones * scales(matrix))
+        step = memory.step(gradient, guess) if memory.size else -gradient * guess
+        if not memory.size:
+            step *= 0.03 * (float(point @ point) / max(float(step @ step), 1e-300)) ** 0.5
+        slope = float(gradient @ step)
+        for _ in range(20 if slope < 0 else 0):
             moved = point + step
-            new_value, new_gradient = objective(moved)
-            gain = value - new_value
+            new_value, new_gradient = objective(new_matrix := moved.view(start.dtype).reshape(start.shape))
+            gain, new_gradient = value - new_value, _flat(new_gradient)
             # Near the optimum the gain is lost in rounding, but the slope still tells whether the step overshot.
-            level = abs(gain) < 1e-13 * abs(value) and inner(new_gradient, direction) < -0.9 * slope
-            if gain >= -1e-4 * length * slope or level:
+            if gain >= -1e-4 * slope or (abs(gain) < 1e-13 * abs(value) and new_gradient @ step < -0.9 * slope):
+                memory.add(step, new_gradient - gradient)
+                matrix, point, value, gradient = new_matrix, moved, new_value, new_gradient
                 break
-            length *= 0.3
+            step, slope = 0.3 * step, 0.3 * slope
         else:
-            if not memory:
+            if not memory.size:
                 return
-            memory.clear()
-            continue
-        change = new_gradient - gradient
-        if (curvature := inner(step, change)) > 0:
-            memory.append((step, change, curvature))
-        point, value, gradient = moved, new_value, new_gradient
-
-
-def _direction(gradient: Array, memory: deque[tuple[Array, Array, float]], scales: Array, point: Array) -> Array:
-    direction, weights = -gradient, []
-    for step, change, curvature in reversed(memory):
-        weights.append(inner(step, direction) / curvature)
-        direction -= weights[-1] * change
-    direction *= scales
-    if not memory:
-        return direction * (0.03 * (inner(point, point) / max(inner(direction, direction), 1e-300)) ** 0.5)
-    _, change, curvature = memory[-1]
-    direction *= curvature / inner(change, change * scales)
-    for (step, change, curvature), weight in zip(memory, reversed(weights), strict=True):
-        direction += (weight - inner(change, direction) / curvature) * step
-    return direction
+            memory = _Memory(point)

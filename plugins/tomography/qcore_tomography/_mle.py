@@ -10,9 +10,10 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 import qcore
 from qcore import Array, Complex
-from qcore_tomography._lbfgs import descend, inner
+from qcore_tomography._lbfgs import descend
 from qcore_tomography._likelihood import Likelihood
 from qcore_tomography._linear import invert, nearest_distribution
+from qcore_tomography._process import ProcessLikelihood, process_arrays
 
 
 class MLE(qcore.Options):
@@ -43,17 +44,15 @@ class MLE(qcore.Options):
     def fit(self, counts: qcore.Counts, context: qcore.Context) -> qcore.Estimate:
         size = math.prod(counts.dims)
         tolerance = self.tolerance or (0.01 if size <= 128 else 1.0)
-        if counts.inputs:
-            from qcore_tomography._process import fit_process
-
-            return fit_process(counts, tolerance)
-        likelihood, limited = Likelihood(counts, self.device), (self.rank or size) < size
+        likelihood = (ProcessLikelihood if counts.inputs else Likelihood)(counts, self.device)
+        limited = (self.rank or size) < size
         factor = likelihood.factor(starting_root(counts, self.rank))
         factor, iterations = maximise(likelihood, factor, tolerance, self.max_iterations, certified=not limited)
         gap = likelihood.certificate(factor)
         converged = iterations < self.max_iterations if limited else gap <= max(tolerance, _floor(likelihood))
+        state = likelihood.state(factor)
         return qcore.Estimate(
-            arrays={"rho": likelihood.state(factor)},
+            arrays=process_arrays(state, counts.dims[counts.inputs :]) if counts.inputs else {"rho": state},
             metadata={"certificate": gap, "tolerance": tolerance, "iterations": iterations, "converged": converged},
             warnings=() if converged else (f"The fit stopped early: up to {gap:.3g} of log-likelihood may be left.",),
             status="ok" if converged else "failed",
@@ -63,7 +62,7 @@ class MLE(qcore.Options):
 def starting_root(counts: qcore.Counts, rank: int | None = None) -> Complex:
     """Return a square root of projected linear inversion. No column is zero, because a zero column never grows."""
     values, vectors = np.linalg.eigh(invert(counts))
-    floor = max(1e-3 / len(values), -0.02 * values[0])
+    floor = max(1e-13 if counts.kind == "exact" else 1e-3 / len(values), -0.02 * values[0])
     return np.asarray(vectors * np.sqrt(nearest_distribution(values) + floor))[:, -(rank or len(values)) :]
 
 
@@ -82,19 +81,19 @@ def maximise(
     tolerance, check_at = max(tolerance, _floor(likelihood)), 0
     recent: deque[float] = deque(maxlen=11)
 
-    def scales(point: Array) -> Array:  # a column's curvature grows with its weight in the state
-        return 1 / ((abs(point) ** 2).sum(0) + _DAMPING / len(point))
+    # A column's curvature grows with its weight in the state, down to about the shot noise of an eigenvalue.
+    noise = 2 * (len(factor) ** 1.3 / likelihood.total) ** 0.5 + 0.02 / len(factor)
 
-    for step, (factor, value, gradient) in enumerate(descend(likelihood.objective, factor, scales)):  # noqa: B020
+    def scales(point: Array) -> Array:
+        return 1 / ((point * point.conj()).real.sum(0) + noise)
+
+    for step, (factor, value, steepness) in enumerate(descend(likelihood.objective, factor, scales)):  # noqa: B020
         recent.append(value * likelihood.total)
         if step >= limit or (not certified and step >= 10 and recent[0] - recent[-1] < tolerance):
             break
         # The certificate costs an eigenvalue problem, so wait until the gradient is small enough for it to pass.
-        if certified and step >= check_at and likelihood.total * inner(gradient, gradient) ** 0.5 < 20 * tolerance:
+        if certified and step >= check_at and likelihood.total * steepness < 20 * tolerance:
             if (gap := likelihood.certificate(factor)) <= tolerance:
                 break
             check_at = step + 2 + int(3 * math.log(gap / tolerance))
     return factor, step
-
-
-_DAMPING = 0.3

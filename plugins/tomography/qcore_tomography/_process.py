@@ -1,6 +1,6 @@
 """The likeliest process that is completely positive and preserves the trace.
 
-A process on D levels is held as its Choi state J = Σ |i><j| ⊗ Λ(|i><j|) / D. It preserves the trace if tr_out J = I / D.
+On D levels it is held as its Choi state J = Σ |i><j| ⊗ Λ(|i><j|) / D, and preserves the trace if tr_out J = I / D.
 """
 
 import math
@@ -13,7 +13,6 @@ import numpy as np
 import qcore
 from qcore import Array, Complex, Real
 from qcore_tomography._likelihood import Likelihood
-from qcore_tomography._mle import _floor, maximise, starting_root
 
 
 class ProcessLikelihood(Likelihood):
@@ -67,16 +66,3 @@ def _transfer_matrix(choi: Complex, dims: Sequence[int]) -> Real:
     basis = reduce(np.kron, sites).reshape(size**2, -1)
     action = choi.reshape((size,) * 4).transpose(1, 3, 0, 2).reshape(size**2, -1)
     return np.asarray(size * (basis.conj() @ action @ basis.T).real)
-
-
-def fit_process(counts: qcore.Counts, tolerance: float) -> qcore.Estimate:
-    likelihood = ProcessLikelihood(counts)
-    factor, iterations = maximise(likelihood, likelihood.factor(starting_root(counts)), tolerance)
-    gap = likelihood.certificate(factor)
-    converged = gap <= max(tolerance, _floor(likelihood))
-    return qcore.Estimate(
-        arrays=process_arrays(likelihood.state(factor), counts.dims[counts.inputs :]),
-        metadata={"certificate": gap, "tolerance": tolerance, "iterations": iterations, "converged": converged},
-        warnings=() if converged else (f"The fit stopped early: up to {gap:.3g} of log-likelihood may be left.",),
-        status="ok" if converged else "failed",
-    )

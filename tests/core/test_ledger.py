@@ -1,0 +1,190 @@
+"""The ledger against a cloud in memory. tests/clouds does the same through the vendors' own clients."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qcore
+
+
+class Service:
+    def __init__(self):
+        self.jobs, self.events, self.faults, self.pending, self.most_pending = {}, [], {}, set(), 0
+
+    def bought(self, device=""):
+        return [len(request) for name, request in self.jobs.values() if name == device]
+
+
+class Cloud(qcore.Options):
+    device: str = ""
+    token: str = ""
+
+    @property
+    def capabilities(self):
+        return qcore.Capabilities(source="hardware", max_rows=4, max_shots=600, max_pending=2)
+
+    def _event(self, name):
+        service.events.append((name, self.device))
+        if fault := service.faults.pop((name, self.device, service.events.count((name, self.device))), None):
+            raise fault
+
+    def submit(self, request, key):
+        self._event("submit")
+        assert key not in service.jobs, "bought twice"
+        service.jobs[key] = (self.device, request)
+        service.pending.add(key)
+        service.most_pending = max(service.most_pending, len(service.pending))
+        self._event("accepted")
+        return key
+
+    def find(self, key):
+        return key if key in service.jobs else None
+
+    def collect(self, job, request):
+        self._event("collect")
+        service.pending.discard(job)
+        if job in service.faults:
+            raise qcore.JobFailedError("It was cancelled.")
+        return qcore.open_plugin("backend", "qudit").run(service.jobs[job][1])
+
+    def cancel(self, job):
+        service.faults[job] = True
+
+
+@pytest.fixture(autouse=True)
+def fresh_service():
+    global service
+    service = Service()
+    qcore.register("backend", "cloud", Cloud)
+
+
+JOB = {"backend": "cloud", "shots": 100, "intervals": False, "state": {"name": "bell"}}
+
+
+def run(**changes):
+    return qcore.run(JOB | changes, confirm=True)
+
+
+def test_jobs_keep_to_the_limits():
+    [estimate] = run()
+    assert (service.bought(), service.most_pending) == ([4, 4, 1], 2)
+    assert (estimate.source, estimate.metadata["shots"]) == ("hardware", 900)
+
+
+def test_too_many_shots_for_one_job_are_split():
+    assert run(shots=1001)[0].metadata["shots"] == 9009
+    assert {request.shots for _, request in service.jobs.values()} == {501, 500}
+    assert len({request.seed for _, request in service.jobs.values()}) == 6
+
+
+def test_nothing_is_bought_without_consent(cli):
+    with pytest.raises(qcore.InputError, match="900 shots on cloud"):
+        qcore.run(JOB | {"max_shots": 10**6})
+    Path("job.toml").write_text('backend = "cloud"\n[state]\nname = "bell"')
+    assert cli("run", "job.toml").code == 2
+    assert not service.jobs and not Path("runs").exists()
+    assert cli("run", "job.toml", "--yes").code == 0
+
+
+@pytest.mark.parametrize("step", ["submit", "accepted", "collect"])
+def test_an_interrupted_run_resumes_with_its_random_bases(step, caplog):
+    service.faults[step, "", 3] = KeyboardInterrupt()
+    job = {"settings": 9, "state": {"name": "ghz", "size": 3}}
+    with pytest.raises(KeyboardInterrupt):
+        run(**job)
+    assert "Run the same job again" in caplog.text
+    assert run(**job, estimator="linear", max_shots=900)[0].status == "ok"
+    assert service.bought() == [4, 4, 1]
+    [record] = qcore.read_run("runs/job").records()
+    assert np.array_equal(
+        record.counts.settings.rows, np.vstack([request.bases for _, request in service.jobs.values()])
+    )
+
+
+def test_an_answer_lost_on_the_way_is_found_and_not_bought_again():
+    service.faults |= {("accepted", "", 1): qcore.TransientError("502"), ("submit", "", 2): qcore.TransientError("429")}
+    assert run()[0].status == "ok"
+    assert sorted(service.bought()) == [1, 4, 4]
+
+
+def test_all_clouds_get_their_jobs_first_and_one_failure_spares_the_rest():
+    service.faults["submit", "b", 1] = qcore.BackendError("The device is offline.")
+    backends = ["qudit", "cloud:a", "cloud:b", "cloud:c"]
+    assert [each.status for each in run(backend=backends)] == ["ok", "ok", "failed", "ok"]
+    assert service.events.index(("submit", "c")) < service.events.index(("collect", "a"))
+    assert [each.status for each in run(backend=backends)] == ["ok"] * 4
+    assert [service.bought(device) for device in "abc"] == [[4, 4, 1]] * 3
+
+
+def test_cancelled_jobs_are_bought_again_only_with_consent_and_within_max_shots(cli, caplog):
+    service.faults["collect", "", 1] = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        run(max_shots=1000)
+    assert "qcore cancel runs/job" in caplog.text
+    assert "2 job(s)" in cli("cancel", "runs/job").out
+    with pytest.raises(qcore.InputError, match="900 shots after the 800"):
+        run(max_shots=1000)
+    with pytest.raises(qcore.InputError, match="900 shots on cloud"):
+        qcore.run(JOB)
+    assert run(max_shots=1700)[0].metadata["shots"] == 900
+
+
+def test_other_options_do_not_mix_with_bought_counts_and_secrets_are_not_saved():
+    service.faults["collect", "", 1] = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        run(backends={"cloud": {"token": "hunter2"}})
+    with pytest.raises(qcore.InputError, match="other options"):
+        run()
+    assert not any(b"hunter2" in path.read_bytes() for path in Path("runs").rglob("*.*"))
+
+
+def test_two_runs_cannot_share_a_directory():
+    def meanwhile(quotes):
+        with pytest.raises(qcore.InputError, match="Another process"):
+            run()
+        return True
+
+    service.faults["collect", "", 1] = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        run()
+    assert qcore.run(JOB, confirm=meanwhile)[0].status == "ok"
+    assert service.bought() == [4, 4, 1]
+
+
+def test_mitigation_needs_pinned_qubits():
+    with pytest.raises(qcore.InputError, match="`mitigate` is refused"):
+        run(mitigate=True)
+
+
+def test_a_paid_sweep_stays_in_this_process_and_resumes():
+    service.faults["collect", "", 4] = KeyboardInterrupt()
+    job = {"workers": 2, "sweep": {"shots": [100, 100]}}
+    with pytest.raises(KeyboardInterrupt):
+        run(**job)
+    assert [each.status for each in run(**job)] == ["ok", "ok"]
+    assert (sum(service.bought()), service.most_pending) == (18, 2)
+
+
+class Stepper(qcore.Options):
+    """Each request depends on the counts before it."""
+
+    def shot_ceiling(self, problem, shots):
+        return 3 * shots
+
+    def estimate(self, problem, backend, context):
+        angle = context.rng().uniform(1, 2)
+        for _ in range(3):
+            counts = backend.run(qcore.Request(problem.circuit.add("ry", 0, angle=angle), (0,), context.shots))
+            angle += counts.values[0, 1] / context.shots
+        return qcore.Estimate(quantities={"angle": qcore.Quantity(angle)})
+
+
+def test_an_adaptive_estimator_replays_from_the_ledger():
+    qcore.register("estimator", "stepper", Stepper)
+    service.faults["submit", "", 3] = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        run(estimator="stepper", seed=1)
+    [resumed] = run(estimator="stepper", seed=1, max_shots=300)
+    assert service.bought() == [1, 1, 1]
+    assert resumed.quantities == run(estimator="stepper", seed=1)[0].quantities

@@ -1,0 +1,92 @@
+import math
+
+import numpy as np
+import pytest
+from oracles import dense_effects, draw, pauli_counts, probabilities, random_state
+
+import qcore
+from qcore import Counts, Settings
+
+
+def fit(counts, estimator="mle", **options):
+    return qcore.fit(counts, estimator, intervals=False, **options)
+
+
+def log_likelihood(counts, rho):
+    return np.sum(counts.values * np.log(probabilities(counts.settings, rho) + 1e-300))
+
+
+@pytest.mark.parametrize("estimator", ["linear", "mle"])
+def test_a_complex_asymmetric_state_comes_back_from_labels(estimator):
+    rho = random_state(8, 0, rank=3)
+    assert fit(Counts.from_dict(pauli_counts(rho, 1e7)), estimator).rho == pytest.approx(rho, abs=1e-4)
+
+
+@pytest.mark.parametrize("estimator", ["linear", "mle"])
+@pytest.mark.parametrize("dims", [(3, 3), (2, 3), (4,), (6,)])
+def test_exact_probabilities_of_qudits(estimator, dims):
+    settings, rho = Settings.complete(dims), random_state(math.prod(dims), 1)
+    assert fit(Counts(settings, probabilities(settings, rho), "exact"), estimator).rho == pytest.approx(rho, abs=1e-5)
+
+
+@pytest.mark.parametrize(("dims", "sample"), [((2, 2), None), ((2, 2, 2), 11), ((3, 2), 7)])
+def test_mle_is_within_its_certificate_of_a_convex_solver(dims, sample):
+    cvxpy, size = pytest.importorskip("cvxpy"), math.prod(dims)
+    settings = Settings.complete(dims, sample=sample)
+    shots = np.random.default_rng(0).integers(20, 400, len(settings))
+    counts = Counts(settings, draw(settings, random_state(size, 2, rank=2), shots))
+    rho = cvxpy.Variable((size, size), hermitian=True)
+    chances = cvxpy.real(dense_effects(settings).reshape(-1, size**2) @ cvxpy.vec(rho, order="F"))
+    objective = cvxpy.Maximize(counts.values.ravel() @ cvxpy.log(chances))
+    best = cvxpy.Problem(objective, [rho >> 0, cvxpy.trace(rho) == 1]).solve(solver="CLARABEL")
+    estimate = fit(counts)
+    assert estimate.metadata["certificate"] <= 0.01
+    assert -1e-3 <= best - log_likelihood(counts, estimate.rho) <= estimate.metadata["certificate"] + 1e-3
+
+
+def test_linear_on_a_subset_is_projected_least_squares():
+    settings = Settings.complete((4,)).take([0, 1, 2, 3, 4, 5, 7, 8])
+    counts = Counts(settings, draw(settings, 0.2 * random_state(4, 3) + 0.2 * np.eye(4), 10**5))
+    effects = dense_effects(settings).reshape(-1, 16)
+    expected = np.linalg.lstsq(effects.conj(), counts.values.ravel() / 10**5)[0].reshape(4, 4)
+    assert probabilities(settings, fit(counts, "linear").rho) == pytest.approx(probabilities(settings, expected))
+
+
+@pytest.mark.parametrize("estimator", ["linear", "mle"])
+def test_ten_shots_still_give_a_state(estimator):
+    settings, bell = Settings.complete((2, 2)), qcore.density_matrix(qcore.read_target("bell", (2, 2)))
+    rho = fit(Counts(settings, draw(settings, bell, 10)), estimator).rho
+    assert np.linalg.eigvalsh(rho).min() >= -1e-12
+    assert np.trace(rho) == pytest.approx(1)
+
+
+def test_zero_rows_and_empty_settings_change_nothing():
+    counts = {"Z": {"0": 1000}, "X": {"0": 500, "1": 500}, "Y": {"0": 500, "1": 500}}
+    plain, padded = (
+        fit(Counts.from_dict(each), target="zero") for each in (counts, counts | {"Z": {"0": 1000, "1": 0}})
+    )
+    assert plain.rho == pytest.approx(padded.rho)
+    assert plain.quantities["fidelity"].value == pytest.approx(1, abs=1e-4)
+    empty = qcore.fit(Counts.from_dict(counts | {"Y": {"0": 0}}))
+    assert any("No shots in setting Y" in warning for warning in empty.warnings)
+    assert np.isfinite(empty.rho).all()
+
+
+def test_a_low_rank_fit_needs_few_settings():
+    settings, rho = Settings.complete((2,) * 5, sample=25), random_state(32, 4, rank=1)
+    estimate = fit(Counts(settings, draw(settings, rho, 2000)), rank=1)
+    assert estimate.status == "ok"
+    assert qcore.fidelity(estimate.rho, rho) > 0.995
+
+
+def test_torch_runs_the_same_code():
+    pytest.importorskip("torch")
+    settings = Settings.complete((2, 3))
+    counts = Counts(settings, draw(settings, random_state(6, 5), 500))
+    assert fit(counts, device="torch:cpu").rho == pytest.approx(fit(counts).rho, abs=1e-4)
+
+
+def test_a_fit_that_stops_early_fails():
+    estimate = fit(Counts.from_dict(pauli_counts(random_state(8, 6, rank=2), 1e6)), max_iterations=1)
+    assert estimate.status == "failed"
+    assert estimate.metadata["certificate"] > 0.01
