@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -153,6 +154,11 @@ def test_a_solution_is_saved_loaded_and_called_anywhere_in_its_span(tmp_path):
         loaded(3.01)
 
 
+def test_a_solution_of_format_1_still_opens():
+    solution = Solution.load(Path(__file__).with_name("decay-format-1.npz"))
+    assert solution(1.5) == pytest.approx([math.exp(-1.5)], rel=1e-7)
+
+
 TIMES = np.linspace(0, 5, 41)[1:]
 MEASURED = reference(predation, [2, 1], TIMES) * np.random.default_rng(5).normal(1, 0.01, (40, 2))
 POINTS = {"t": TIMES, "u": MEASURED[:, 0], "v": MEASURED[:, 1]}
@@ -172,6 +178,13 @@ def test_constants_from_a_file_are_the_least_squares_ones(tmp_path, guess):
     assert best.x == pytest.approx(truth, rel=0.02)
     deviations = np.linalg.norm(np.linalg.pinv(best.jac) * (0.01 * MEASURED / sizes).ravel(), axis=1)
     assert [found[name].high - found[name].low for name in "abcd"] == pytest.approx(4 * deviations, rel=0.4)
+
+
+def test_a_single_network_fits_constants_with_the_three_part_loss():
+    t = np.linspace(0.2, 3, 15)
+    points = {"t": t, "y": np.exp(-2 * t) * np.random.default_rng(0).normal(1, 0.01, 15)}
+    solution = solve({"y": "-k*y"}, [1], (0, 3), unknown={"k": 1}, points=points, single_network=True, seed=0)
+    assert solution.estimate.quantities["k"].value == pytest.approx(2, rel=0.02)
 
 
 def test_an_initial_value_is_fitted_to_a_boundary_value():

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 from scipy.special import stdtrit
 
 from qcore_qpinn._check import linear_response
@@ -58,7 +57,9 @@ class Fit:
         t, _, response = linear_response(model, system, free)
         if not np.isfinite(response).all():
             raise SolveError("The solution is too sensitive to its constants to fit them. Use a shorter span.")
-        jacobian = make_interp_spline(t, response, k=1)(points.times) / sizes[:, None]
+        before = np.searchsorted(t[1:-1], points.times)
+        share = ((points.times - t[before]) / np.diff(t)[before])[:, None, None]
+        jacobian = ((1 - share) * response[before] + share * response[before + 1]) / sizes[:, None]
         return cls(model, system, free, points.values / sizes, misfit, jacobian[~np.isnan(misfit)])
 
     @property

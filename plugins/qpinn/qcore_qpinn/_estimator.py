@@ -18,6 +18,7 @@ from qcore_qpinn._solution import Solution, model_arrays
 from qcore_qpinn._solver import Solver
 from qcore_qpinn._system import Points, System
 from qcore_qpinn._table import Ode
+from qcore_qpinn._training import one_thread
 
 _MAX_JACOBIAN = 2**25  # elements, where all layers are trained
 _ONE_NETWORK = "The network has not found the solution. Use larger hidden layers, or leave single_network off."
@@ -47,7 +48,7 @@ class QpinnMac:
         options, losses = self.options, list[float]()
         nodes = QNodes(len(problem.system.names), options, backend, context)
         # Trial steps overflow now and then. They are rejected by their loss.
-        with np.errstate(all="ignore"), qcore.progress("Solving") as advance:
+        with np.errstate(all="ignore"), one_thread(), qcore.progress("Solving") as advance:
 
             def record(loss: float) -> None:
                 losses.append(loss)

@@ -65,4 +65,4 @@ def _linearised(system: System, time: float) -> np.ndarray:
     """Return the rates' derivatives by the state, at the system's initial state or, if that is a kink, beside it."""
     sizes = np.where(system.initial == 0, 1e-6, np.abs(system.initial))
     here, beside = system.derivatives(np.full(2, time), system.initial + np.outer([0, 1e-4], sizes), sizes)[0]
-    return np.where(np.abs(here) > 10 * np.abs(beside), beside, here)
+    return np.asarray(np.where(np.abs(here) > 10 * np.abs(beside), beside, here))

@@ -118,7 +118,7 @@ class Solver:
             loss = Loss(model, self._system, reach=reach)
             found = train(loss, self._record, steps=60, goal=1e-7, deep=True, patience=20, gain=1.1)
             model = replace(model, weights=found.weights)
-        model, system = self._follow(model, (1,))
+        model, system = self._follow(model, (1, 0.03) if self._points else (1,))
         if np.any(model.scales > 1000 * inspect(model, system)[1]):
             raise SolveError("The variables' sizes cannot be foreseen for one network. Leave single_network off.")
         return model, system

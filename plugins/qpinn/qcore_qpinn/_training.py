@@ -1,13 +1,28 @@
 """Levenberg-Marquardt training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
 
 from qcore_qpinn._loss import Evaluation, Loss
 from qcore_qpinn._steps import direct, iterative
 
 _FEW = 8  # variables up to which factorising is quicker than iterating
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Compute on one thread: on matrices this small, NumPy's and torch's pools only wait for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1, user_api="blas"):
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def train(
