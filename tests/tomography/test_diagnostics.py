@@ -103,6 +103,13 @@ def test_few_shots_are_not_taken_for_misfit():
     assert goodness["deviance"] / goodness["dof"] == pytest.approx(1, abs=0.05)
 
 
+def test_few_settings_are_not_taken_for_misfit():
+    rng, settings = np.random.default_rng(5), qcore.Settings.from_labels(["ZZZ", "XXX", "XYY", "YXY", "YYX"], [2] * 3)
+    counts = (study.measure(study.draw_state("noisy GHZ", (2,) * 3, rng), settings, 256, rng) for _ in range(8))
+    deviance, dof = np.mean([[g["deviance"], g["dof"]] for g in (qcore.fit(c).metadata["goodness"] for c in counts)], 0)
+    assert deviance < 1.3 * dof
+
+
 def test_laboratory_photons_depart_from_shot_noise(data):
     estimate = qcore.fit(qcore.read_counts(data / "kwiat-bell-psi/counts.csv"))
     assert estimate.metadata["goodness"]["deviance"] == pytest.approx(427, abs=1)

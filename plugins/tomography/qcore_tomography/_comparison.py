@@ -63,7 +63,9 @@ def _test(first: tuple[Evidence, float] | None, second: tuple[Evidence, float] |
         (variance, third), (more, less) = a.cumulants(operators), b.cumulants(operators)
         return np.array([wide**2 * variance + wider**2 * more, wide**4 * third - wider**4 * less])
 
-    gap = Unbiased(a.matrix - b.matrix, wide * a.noise - wider * b.noise[::-1], cumulants).mapped(shared, shared)
+    gap = Unbiased(a.matrix - b.matrix, lambda: wide * a.noise - wider * b.noise[::-1], cumulants).mapped(
+        shared, shared
+    )
     norm, (mean, variance) = np.vdot(gap.matrix, gap.matrix).real, gap.scatter(gap.noise)
     squared = gap.squared_norm(gap.matrix, gap.noise).within(0, 2)
     noisy = mean > 1e-24 and variance > 0

@@ -37,11 +37,13 @@ def goodness(counts: Counts, likeliest: Complex, directions: int) -> Goodness:
         expected *= (counts.totals / expected.sum(1))[:, None]
     seen = values > 0
     deviance = max(2 * float(values[seen] @ np.log(values[seen] / expected[seen])), 0)
-    # Rare outcomes do not add one degree of freedom each. A fit of low rank has fewer parameters, and positivity
-    # holds back those that turn its support, which count for about three quarters.
+    # Rare outcomes do not add one degree of freedom each.
     cells = np.interp(np.log(expected), *_cell_deviances()).sum() - (1 if counts.kind == "poisson" else len(values))
+    # A fit of low rank has fewer parameters. Positivity holds back those that turn its support, and incomplete
+    # settings miss some. Both factors are set so that the deviance of simulated counts has the right mean.
     rank = np.count_nonzero(np.linalg.eigvalsh(likeliest) * values.sum() > 0.5)
-    dof = max(float(cells - min(rank**2 + 1.5 * rank * (size - rank), directions) + 1), 1.0)
+    parameters = (rank**2 + 1.5 * rank * (size - rank)) * math.sqrt(directions) / size
+    dof = max(float(cells - min(parameters, directions) + 1), 1.0)
     return Goodness(deviance, dof, chi_squared_tail(deviance, dof))
 
 

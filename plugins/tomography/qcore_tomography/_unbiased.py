@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -35,22 +36,27 @@ class Statistic(NamedTuple):
 class Unbiased:
     """A matrix whose mean is the true state. It need not be positive.
 
-    noise: a few random matrices with the covariance of its error. They size the terms that are quadratic in it.
+    draw: makes `noise`.
     cumulants: from operators O to the second and third cumulants of tr(O · matrix), stacked in the first axis.
     """
 
     matrix: Complex
-    noise: Complex
+    draw: Callable[[], Complex]
     cumulants: Callable[[Complex], Real]
 
     @classmethod
     def of(cls, counts: Counts, frame: Frame) -> Self:
         model = _NoiseModel(counts, frame)
-        return cls(model.matrix, model.noise(), model.cumulants)
+        return cls(model.matrix, model.noise, model.cumulants)
+
+    @cached_property
+    def noise(self) -> Complex:
+        """A few random matrices with the covariance of the error. They size the terms that are quadratic in it."""
+        return self.draw()
 
     def mapped(self, forward: Callable[[Complex], Complex], adjoint: Callable[[Complex], Complex]) -> Self:
         """Return the estimate of a linear image of the state."""
-        return type(self)(forward(self.matrix), forward(self.noise), lambda operator: self.cumulants(adjoint(operator)))
+        return type(self)(forward(self.matrix), lambda: forward(self.noise), lambda o: self.cumulants(adjoint(o)))
 
     def mean(self, operator: Complex) -> Statistic:
         """Estimate tr(operator · ρ)."""
