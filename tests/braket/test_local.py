@@ -62,6 +62,13 @@ def test_qubits_that_do_not_fit_are_refused(qubits, message):
         emulate(LINE, qubits=qubits)
 
 
+def test_an_edge_without_the_entangler_is_refused():
+    device = properties(("prx", "cz"))
+    del device["standardized"]["twoQubitProperties"]["2-3"]
+    with pytest.raises(qcore.InputError, match=r"emulator refused.*not connected"):
+        emulate(LINE, device)
+
+
 @pytest.mark.parametrize("text", ["", "[]", "{}", '{"braketSchemaHeader": {"name": "os.path", "version": "1"}}'])
 def test_a_file_that_holds_no_device_is_named(text):
     Path("device.json").write_text(text)

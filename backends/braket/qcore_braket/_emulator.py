@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from braket.circuits import FreeParameter, Gate, Noise
+from braket.circuits import Circuit, FreeParameter, Gate, Noise
 from braket.default_simulator import DensityMatrixSimulation
 from braket.default_simulator.gate_operations import Unitary
 from braket.default_simulator.noise_operations import Kraus
@@ -52,17 +52,23 @@ class Emulator:
     def run(self, request: qcore.Request) -> qcore.Counts:
         circuit, inputs = template(request)
         qubits = sorted(circuit.qubits)
-        try:
-            noisy = self._emulator.transform(circuit)
-        except Exception as error:  # its validators raise this very type
-            raise qcore.InputError(f"Braket's emulator refused the circuit: {error} Choose other `qubits`.") from None
+        self._validate(circuit)
         steps = [
             _step(each.operator, [qubits.index(qubit) for qubit in each.target], inputs)
-            for each in noisy.instructions
+            for each in self._emulator.noise_model.apply(circuit).instructions
             if isinstance(each.operator, Gate | Noise)
         ]
         measured = [qubits.index(qubit) for qubit in request.program["layout"]]
         return simulate(DensityMatrixSimulation(len(qubits), 0), steps, measured, request)
+
+    def _validate(self, circuit: Circuit) -> None:
+        """Check one gate of each kind in each place, because the check takes quadratic time."""
+        kinds = {(each.operator.name, *each.target): each for each in circuit.instructions if each.target}
+        gates = Circuit([each for each in kinds.values() if isinstance(each.operator, Gate)])
+        try:
+            self._emulator.validate(Circuit().add_verbatim_box(gates))
+        except Exception as error:  # the SDK raises this very type
+            raise qcore.InputError(f"Braket's emulator refused the circuit: {error} Choose other `qubits`.") from None
 
 
 def _step(operator: Any, qubits: list[int], inputs: Mapping[str, list[float]]) -> Step:

@@ -6,10 +6,9 @@ from copy import deepcopy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from braket.default_simulator import DensityMatrixSimulation, StateVectorSimulation
-from braket.default_simulator.gate_operations import Unitary
+from braket.default_simulator import StateVectorSimulation
+from braket.default_simulator.gate_operations import CX, Unitary
 from braket.default_simulator.linalg_utils import marginal_probability
-from braket.default_simulator.noise_operations import PhaseFlip
 from numpy.typing import ArrayLike
 
 import qcore
@@ -62,18 +61,16 @@ class Simulator:
         circuit = qcore.Circuit(request.circuit.dims) if request.calibration else request.circuit
         sites, gates = qcore.light_cone(circuit, request.sites)
         if circuit.initial is not None:
-            sites = list(range(len(circuit.dims)))
-        mixed = circuit.initial is not None
-        qcore.check_limit("amplitudes to simulate", (4 if mixed else 2) ** len(sites))
+            sites = list(range(2 * len(circuit.dims)))
+        qcore.check_limit("amplitudes to simulate", 2 ** len(sites))
         measured = [sites.index(site) for site in request.sites]
         steps = [
-            *(() if circuit.initial is None else _initial(circuit.initial, len(sites))),
+            *(() if circuit.initial is None else _initial(circuit.initial, len(circuit.dims))),
             *(() if request.calibration else _tables(measured, request.preparations, request.inputs)),
             *(_gate(request, gate, [sites.index(site) for site in gate.sites]) for gate in gates),
             *_tables(measured, request.rotations, request.bases),
         ]
-        start = DensityMatrixSimulation(len(sites), 0) if mixed else StateVectorSimulation(len(sites), 0, 1)
-        return simulate(start, steps, measured, request)
+        return simulate(StateVectorSimulation(len(sites), shots=0, batch_size=1), steps, measured, request)
 
 
 def _tables(qubits: Sequence[int], tables: Sequence[qcore.Complex], picks: qcore.Indices) -> Iterator[Step]:
@@ -90,8 +87,8 @@ def _gate(request: qcore.Request, gate: qcore.Gate, qubits: Sequence[int]) -> St
 
 
 def _initial(state: qcore.Complex, size: int) -> Iterator[Step]:
-    """Load the square roots of the eigenvalues, dephase them, and turn the levels into the eigenvectors."""
+    """Prepare a density matrix from its purification, on as many qubits again."""
     values, vectors = np.linalg.eigh(qcore.density_matrix(state))
     loader = np.linalg.qr(np.sqrt(values.clip(0))[:, None], mode="complete").Q
-    operations = [Unitary(range(size), loader), *(PhaseFlip([k], 0.5) for k in range(size))]
-    yield from (Step([operation]) for operation in (*operations, Unitary(range(size), vectors)))
+    copies = (CX([k, size + k]) for k in range(size))
+    return (Step([each]) for each in (Unitary(range(size), loader), *copies, Unitary(range(size), vectors)))

@@ -45,9 +45,9 @@ def read_results(s3: Any, task: Mapping[str, Any], request: qcore.Request) -> qc
 
     for row, result in executables():
         if shots := result.get("measurements"):
-            weights = np.ones(len(shots))
+            weights = [1] * len(shots)
         elif chances := result.get("measurementProbabilities"):
-            shots, weights = list(map(list, chances)), np.round(np.multiply(list(chances.values()), request.shots or 0))
+            shots, weights = list(map(list, chances)), [round(chance * request.shots) for chance in chances.values()]
         else:
             continue
         columns = [result["measuredQubits"].index(qubit) for qubit in request.program["layout"]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cossin, schur
@@ -53,7 +54,8 @@ def _unitary(matrix: Complex, sites: Sites) -> Iterator[Gate]:
     elif np.abs(matrix[:half, half:]).max() < _TINY:
         yield from _either(matrix[:half, :half], matrix[half:, half:], sites)
     else:
-        (a, b), angles, (c, d) = cossin(matrix, half, half, separate=True)
+        factors: Any = cossin(matrix, half, half, separate=True)
+        (a, b), angles, (c, d) = factors
         yield from (*_either(c, d, sites), *_multiplexed("ry", 2 * angles, sites[0], sites[1:]), *_either(a, b, sites))
 
 

@@ -49,7 +49,8 @@ def _gates(operation: Any, sites: Mapping[Any, int]) -> Iterator[qcore.Gate]:
         raise qcore.InputError(f"{operation.name} uses a wire that the tape does not. Name it with `qml.Identity`.")
     places = tuple(sites[wire] for wire in operation.wires)
     if operation.name in _GATES:
-        yield qcore.Gate(_GATES[operation.name], places, *(float(qml.math.toarray(a)) for a in operation.parameters))
+        angle = float(qml.math.toarray(operation.data[0])) if operation.data else None
+        yield qcore.Gate(_GATES[operation.name], places, angle)
     elif isinstance(operation, qml.ops.Conditional) or not (operation.has_matrix or operation.has_decomposition):
         raise qcore.InputError(f"{operation.name} is not a unitary gate, so it cannot run on other devices.")
     elif operation.name == "QubitUnitary" or (

@@ -48,7 +48,7 @@ def qubits_of(dims: Sequence[int]) -> list[Qubits]:
 
 def code_space(dims: Sequence[int]) -> qcore.Indices:
     """Return where each level of these sites lies among the levels of their qubits."""
-    return np.ravel_multi_index(tuple(np.indices(dims)), [2 ** (dim - 1) for dim in dims]).ravel()
+    return np.ravel(np.ravel_multi_index(tuple(np.indices(dims)), [2 ** (dim - 1) for dim in dims]))
 
 
 def _factored(unitaries: Complex, *, skip: bool) -> tuple[list[Reflection], Real]:
@@ -91,7 +91,8 @@ def embedded(circuit: qcore.Circuit, gate: Gate, sites: Sequence[Qubits], *, nat
         yield Gate(gate.name, qubits, gate.angle, gate.matrix)
     elif native and diagonal and len(sites) <= 2:
         levels = matrix.diagonal().reshape(dims)
-        yield from _phases(*((np.angle(levels), 1) if gate.angle is None else (-levels.real / 2, gate.angle)), sites)
+        table, factor = (np.angle(levels), 1.0) if gate.angle is None else (-levels.real / 2, gate.angle)
+        yield from _phases(table, factor, sites)
     elif native and len(sites) == 1:
         yield from _fixed(matrix, qubits) if gate.angle is None else _rotation(matrix, gate.angle, qubits)
     elif native and gate.name in ("csum", "csumdg"):  # phases, in the target's Fourier basis

@@ -1,7 +1,6 @@
 """From the outcomes of qubits to those of their sites: readout is corrected first, and what leaked is then dropped."""
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,9 +21,9 @@ class Decoder(NamedTuple):
     @classmethod
     def of(cls, qubits: Sequence[Real]) -> Self:
         """Return the decoder of a site whose qubits have these confusion matrices."""
-        joint = reduce(np.kron, qubits)
         if len(qubits) == 1:
-            return cls(np.eye(2), joint)
+            return cls(np.eye(2), qubits[0])
+        joint = np.asarray(np.kron(qubits[0], qubits[1]), float)
         keep = np.vstack([np.eye(3), -joint[3, :3] / joint[3, 3]])  # a leaked pair, however it is read, adds up to 0
         keep *= np.linalg.solve(joint[:3] @ keep, np.ones(3))  # and any other adds up to 1
         return cls(keep, (joint[:3] @ keep).clip(0))

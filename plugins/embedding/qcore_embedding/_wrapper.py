@@ -7,7 +7,7 @@ from functools import lru_cache, partial, reduce
 import numpy as np
 
 import qcore
-from qcore import Complex, Counts, Real, Request
+from qcore import Complex, Counts, Indices, Real, Request
 from qcore_embedding._gates import code_space, embedded, qubits_of, template, template_values
 from qcore_embedding._readout import Decoder, by_site, not_negative
 
@@ -53,7 +53,7 @@ def _on_qubits(request: Request, *, native: bool) -> Request:
     qubits = qubits_of(request.circuit.dims)
     values = dict(zip(request.circuit.parameters, request.values.T, strict=True))
 
-    def spread(stage: str, tables: Sequence[Complex], picks: qcore.Indices) -> tuple[tuple[Complex, ...], Real]:
+    def spread(stage: str, tables: Sequence[Complex], picks: Indices) -> tuple[tuple[Complex, ...], Indices]:
         kept, columns = [], []
         for site, table, column in zip(request.sites, tables, picks.T, strict=False):
             if len(qubits[site]) == 2:
