@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import qcore
-from qcore_tomography import compare
+from qcore_tomography import Figures, compare
 
 SYSTEMS = {"2 qubits": (2, 2), "3 qubits": (2, 2, 2), "2 qutrits": (3, 3), "4 qubits": (2,) * 4, "5 qubits": (2,) * 5}
 SHOTS = (64, 1000, 10_000)
@@ -98,6 +98,38 @@ def interval_cell(dims, shots, family, trials, rng):
         }
         result[name] |= {} if name == "entropy" else {"ratio": ratio}
     return result
+
+
+def concurrence(rho):
+    flip = np.fliplr(np.diag([-1, 1, 1, -1]))
+    roots = np.sqrt(np.sort(np.abs(np.linalg.eigvals(rho @ flip @ rho.conj() @ flip))))
+    return max(0, 2 * roots[-1] - roots.sum())
+
+
+def further_cell(dims, shots, family, trials, rng):
+    """Return the coverage of the figures on request, and of the default ones from a random subset of settings."""
+    held, size = {}, math.prod(dims)
+    for trial in range(trials):
+        rho, mixed = draw_state(family, dims, rng), random_state(size, 2, rng)
+        spectrum, vectors = np.linalg.eigh(rho)
+        subset = qcore.Settings.complete(dims, sample=rng.integers(1, 3 ** len(dims)), seed=trial)
+        whole, part = (Figures(measure(rho, each, shots, rng)) for each in (qcore.Settings.complete(dims), subset))
+        transposed = np.linalg.eigvalsh(rho.reshape(2, size // 2, 2, -1).swapaxes(0, 2).reshape(size, size))
+        cases = {
+            f"Rényi {a}": (whole.renyi(a), np.log((spectrum * (spectrum > 1e-12)) ** a @ np.ones(size)) / (1 - a))
+            for a in (0.5, 3)
+        }
+        cases |= {
+            "negativity": (whole.negativity([0]), -transposed[transposed < 0].sum()),
+            "concurrence": (whole.reduced([0, 1]).concurrence(), concurrence(qcore.partial_trace(rho, dims, [0, 1]))),
+            "mixed target": (whole.fidelity((rho + mixed) / 2), qcore.fidelity(rho, (rho + mixed) / 2)),
+            "incomplete fidelity": (part.fidelity(vectors[:, -1]), spectrum[-1]),
+            "incomplete purity": (part.purity(), qcore.purity(rho)),
+            "incomplete entropy": (part.entropy(), qcore.entropy(rho)),
+        }
+        for name, (quantity, truth) in cases.items():
+            held[name] = held.get(name, 0) + bool(quantity.low - 1e-7 <= truth <= quantity.high + 1e-7) / trials
+    return held
 
 
 def shrinkage_cell(dims, shots, family, trials, rng):
@@ -210,6 +242,9 @@ def main():
         coverage = (np.mean([cell[name]["coverage"] for cell in cells]) for name in FIGURES)
         rows.append([qubits, trials * len(cells), *(f"{share:.1%}" for share in coverage)])
     table(["Qubits", "Trials", *FIGURES], rows)
+    cases = product([(2, 2), (2, 2, 2)], SHOTS, FAMILIES)
+    cells = [saved(further_cell, *case, trials=max(1, options.trials // 30)) for case in cases]
+    table(list(cells[0]), [[f"{np.mean([cell[name] for cell in cells]):.1%}" for name in cells[0]]])
     ideal, noisy = (saved(power_cell, noisy, trials=options.trials) for noisy in (False, True))
     print(f"\nA phase error of 0.15 rad is found in {ideal:.1%} of trials, or {noisy:.1%} with noise on each site.")
 
