@@ -17,8 +17,8 @@ import qcore_learning
 from qcore_entropy import random_states
 
 SEED = 2027  # development used others
-STATES = {2: 2000, 3: 2000, 4: 2000, 5: 400}
-FITTED = 100  # of those states also go through mle
+STATES = {2: 2000, 3: 1000, 4: 2000, 5: 200}
+FITTED = 60  # of those states also go through mle
 
 
 def stream(*purpose):
@@ -52,7 +52,7 @@ def figure_4():
 def figure_5():
     """Figure 5: each ansatz at about 120 parameters, by percent of the largest entropy"""
     names = {f"A{k}": 3 for k in range(1, 12)} | {"A9-pair": 2, "A10-pair": 2, "single": 1}
-    states = {(n, p): mixed(n, p, 4 if p == 60 else 1) for n in (1, 2, 3) for p in (10, 35, 60, 80, 95)}
+    states = {(n, p): mixed(n, p, 3 if p == 60 else 1) for n in (1, 2, 3) for p in (15, 35, 60, 90)}
     ours = {name: {p: mean_error(s, name) for (k, p), s in states.items() if k == n} for name, n in names.items()}
     return ours | {"paper, 3 qutrits": {60: 0.3}, "paper, 2 qutrits": {60: 9e-3}, "paper, 1 qutrit": {60: 1e-5}}
 
@@ -110,13 +110,13 @@ def scored(trained, states, truths, shots=None):
     """Return statistics of the errors. Coverage counts a withheld interval as a miss."""
     table = torch.tensor(frequencies(trained.recipe.design, states, shots)).float()
     readings = trained.recipe.read(trained.network, table, torch.full((len(table),), shots or math.inf))
-    values, margins, strangeness = np.array(readings, float).T
-    errors = abs(values.clip(0, math.log(table.shape[-1])) - truths)
+    values, low, high = np.array([reading[:3] for reading in readings], float).T.clip(0, math.log(table.shape[-1]))
+    errors, warned = abs(values - truths), np.array([reading.strangeness > 1 for reading in readings])
     scores = {"mean": errors.mean(), "median": np.median(errors), "90th": np.quantile(errors, 0.9)}
     if trained.recipe.network == "published":
         return scores
-    covered = np.mean((errors <= margins) & (strangeness <= 1))
-    return scores | {"covered": covered, "warned": np.mean(strangeness > 1), "width": 2 * np.median(margins)}
+    covered = np.mean((low - 1e-9 <= truths) & (truths <= high + 1e-9) & ~warned)
+    return scores | {"covered": covered, "warned": warned.mean(), "width": np.median(high - low)}
 
 
 def figure_7():
@@ -124,7 +124,7 @@ def figure_7():
     series = {}
     for sites, counts in {3: (4, 8, 18), 4: (4, 10, 20), 5: (10, 30)}.items():
         states, truths = (part[:200] for part in protocol(sites))
-        small = {k: model(sites, bases=k, effort=0.1, families={"haar": 1}) for k in counts}
+        small = {k: model(sites, bases=k, effort=0.1, families={"haar": 1}, subsystems=0) for k in counts}
         series[f"{sites} qutrits"] = {k: scored(trained, states, truths)["90th"] for k, trained in small.items()}
     return series | {"paper, 3": {18: 0.19}, "paper, 4": {10: 0.16}, "paper, 5": {30: 0.13}}
 
@@ -170,6 +170,11 @@ def other_states(sites, count):
         "random graphs, 0-30% white noise",
         whitened(np.exp(2j * np.pi / 3 * (edges @ digits * digits).sum(1)) / size**0.5),
     )
+    yield "subsystems", random_states("subsystem", dims, count, rng)
+    edges = np.triu(rng.integers(3, size=(count, sites + 1, sites + 1)), 1)
+    longer = np.indices((3,) * (sites + 1)).reshape(sites + 1, -1)
+    factors = np.exp(2j * np.pi / 3 * (edges @ longer * longer).sum(1)).reshape(count, size, 3)
+    yield "random graphs less one site", factors @ factors.conj().mT / (3 * size)
     yield "pure", np.array([of_rank(1) for _ in range(count // 4)])
     yield "maximally mixed", np.eye(size, dtype=complex)[None] / size
     yield "rank 2-10 *", np.array([of_rank(rng.integers(2, 11)) for _ in range(count)])

@@ -5,6 +5,7 @@ import pytest
 import scipy.linalg
 
 import qcore
+import qcore.testing
 from qcore_entropy import Ansatz
 
 PUBLISHED = {f"A{k}": 117 if k in (8, 10) else 120 for k in range(1, 12)} | {"A9-pair": 120, "A10-pair": 120}
@@ -67,3 +68,9 @@ def test_qubits_get_the_vendors_gate_names():
 def test_bad_options_are_refused(options):
     with pytest.raises(qcore.InputError, match=next(reversed(options))):
         _ = qcore.open_plugin("ansatz", "full", **options).circuit
+
+
+@pytest.mark.parametrize("check", qcore.testing.ansatz_checks())
+@pytest.mark.parametrize("name", [*PUBLISHED, "single", "full"])
+def test_conformance(name, check):
+    assert check(qcore.open_plugin("ansatz", name, dims=(3, 2), layers=1)) is None

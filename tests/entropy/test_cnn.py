@@ -1,5 +1,6 @@
 from dataclasses import replace
 from itertools import combinations
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -7,8 +8,10 @@ import scipy.stats
 import torch
 
 import qcore
+import qcore.testing
 import qcore_learning
 from qcore_entropy import product_bases, random_states
+from qcore_entropy._families import Family
 from qcore_entropy._recipes import DefaultRecipe, PublishedRecipe
 
 PAIR = product_bases((3, 3))
@@ -48,7 +51,7 @@ def test_the_papers_numbers_of_bases_overlap_as_little_as_they_can(sites, count,
 
 
 @pytest.mark.parametrize("dims", [(3,), (3, 3), (2, 2, 2)])
-@pytest.mark.parametrize("family", DefaultRecipe.model_fields["families"].default)
+@pytest.mark.parametrize("family", get_args(Family))
 def test_every_family_gives_states(family, dims):
     states = random_states(family, dims, 12, np.random.default_rng(0))
     assert np.allclose(states, states.conj().mT)
@@ -66,13 +69,20 @@ def test_accuracy_and_coverage_on_fresh_states(model):
     counts = [sampled(rho, seed=seed) for seed, rho in enumerate(states)]
     loaded = qcore_learning.load(model, DefaultRecipe(dims=(3, 3)))
     table = torch.tensor(np.array([each.values for each in counts]) / 1000).float()
-    values, margins, strangeness = np.array(loaded.recipe.read(loaded.network, table, torch.full((600,), 1000.0))).T
-    errors = abs(values - scipy.stats.entropy(np.linalg.eigvalsh(states).clip(0), axis=1))
-    assert np.quantile(errors, 0.9) < 0.17  # the paper has 0.27 without shot noise
-    assert np.mean((errors < margins) & (strangeness < 1)) > 0.92
+    readings = np.array(loaded.recipe.read(loaded.network, table, torch.full((600,), 1000.0)))
+    values, low, high, strangeness = readings.T
+    truths = scipy.stats.entropy(np.linalg.eigvalsh(states).clip(0), axis=1)
+    assert np.quantile(abs(values - truths), 0.9) < 0.17  # the paper has 0.27 without shot noise
+    assert np.mean((low < truths) & (truths < high) & (strangeness < 1)) > 0.92
     middle = np.argsort(values)[300]
     found = entropy(counts[middle], model=model)
-    assert (found.value, found.high - found.value) == pytest.approx((values[middle], margins[middle]), abs=2e-3)
+    assert (found.value, found.low, found.high) == pytest.approx(readings[middle, :3], abs=2e-3)
+
+
+def test_the_interval_allows_for_order_that_the_settings_cannot_see(model):
+    found = entropy(sampled(np.eye(9) / 9), model=model)
+    assert found.value > np.log(9) - 0.05
+    assert found.value - found.low > 0.5  # a state with one unmeasured stabiliser gives the same counts
 
 
 @pytest.mark.parametrize("name", ["ghz", "graph"])
@@ -130,6 +140,11 @@ def test_first_use_trains_once_for_other_primes_and_renyi_2(hasty, capsys, dim, 
     assert first == second
     assert first.value == pytest.approx(-np.log(0.36 + 0.64 / dim**size), abs=0.1)
     assert capsys.readouterr().err.count("Training a cnn model") == 1
+
+
+@pytest.mark.parametrize("check", qcore.testing.estimator_checks(qcore.open_plugin("estimator", "cnn")))
+def test_conformance(hasty, check):
+    assert check(qcore.open_plugin("estimator", "cnn")) is None
 
 
 def test_the_published_network_trains_from_the_command_line(cli, tmp_path):

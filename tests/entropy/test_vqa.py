@@ -7,6 +7,7 @@ import pytest
 import scipy.stats
 
 import qcore
+import qcore.testing
 from qcore_entropy import Ansatz
 from qcore_entropy._descent import measure, value_and_gradient
 
@@ -122,7 +123,7 @@ def test_the_final_reading_corrects_the_bias_and_knows_its_error():
     spectrum = np.arange(1, 10) / 45
     request = qcore.Request(qcore.Circuit((3, 3), initial=np.diag(spectrum)), (0, 1), 1)
     backend = qcore.connect("qudit", seed=0)
-    readings = np.array([measure(backend, request, 2, 50)[1:] for _ in range(300)])
+    readings = np.array([measure(backend, request, 2, 50)[1:3] for _ in range(300)])
     assert readings[:, 0].mean() == pytest.approx(scipy.stats.entropy(spectrum), abs=0.012)  # uncorrected: -0.04
     assert readings[:, 1].mean() == pytest.approx(readings[:, 0].std(), rel=0.25)
 
@@ -159,6 +160,19 @@ def test_it_runs_on_every_vendor(backend):
     [result] = qcore.run(job | {"estimators": {"vqa": {"layers": 1, "steps": 12}}}, backend=backend, estimator="vqa")
     truth = scipy.stats.entropy([np.cos(0.45) ** 2, np.sin(0.45) ** 2])
     assert result.quantities["entropy"].value == pytest.approx(truth, abs=0.02)
+
+
+def test_qutrits_on_a_qubit_vendor_report_what_leaked():
+    job = {"state": {"name": "plus", "size": 1, "dim": 3}, "shots": 500, "seed": 0}
+    job["estimators"] = {"vqa": {"ansatz": "single", "layers": 1, "steps": 2, "budget": 40_000}}
+    [result] = qcore.run(job, backend="braket:emulator", estimator="vqa")
+    assert result.metadata["discarded"] > 0
+    assert "leak" in result.warnings[-1]
+
+
+@pytest.mark.parametrize("check", qcore.testing.estimator_checks(qcore.open_plugin("estimator", "vqa")))
+def test_conformance(check):
+    assert check(qcore.open_plugin("estimator", "vqa", steps=10)) is None
 
 
 def test_a_third_partys_ansatz_with_shared_parameters_needs_no_torch(tmp_path):

@@ -59,9 +59,9 @@ class Cnn(qcore.Options):
         shots = math.inf if exact else max(2, float(1 / np.mean(1 / counts.totals)) / inflation)
         [reading] = model.recipe.read(model.network, torch.tensor(frequencies[None]).float(), torch.tensor([shots]))
 
-        doubts = _doubts(counts, shots, model.recipe, reading.strangeness) if reading.margin else []
-        margins = [-reading.margin, reading.margin] if reading.margin and not doubts else []
-        figures = np.clip(reading.value + np.array([0, *margins]), 0, math.log(math.prod(counts.dims))).tolist()
+        doubts = [] if reading.low is None else _doubts(counts, shots, model.recipe, reading.strangeness)
+        kept = reading[:1] if reading.low is None or doubts else reading[:3]
+        figures = np.array(kept).clip(0, math.log(math.prod(counts.dims))).tolist()
         return qcore.Estimate(
             counts.dims,
             quantities={self.quantity: qcore.Quantity(*figures)},
@@ -85,9 +85,8 @@ def _check(counts: qcore.Counts) -> None:
     given = counts.settings
     for labels, effects, column in zip(given.labels, given.effects, given.rows.T, strict=True):
         for k in np.unique(column):
-            if np.shape(known.get(labels[k])) != effects[k].shape or not np.allclose(
-                known[labels[k]], effects[k], atol=1e-5
-            ):
+            wanted = known.get(labels[k], np.empty(0))
+            if wanted.shape != effects[k].shape or not np.allclose(wanted, effects[k], atol=1e-5):
                 raise qcore.InputError(
                     f"cnn takes only the standard bases {', '.join(known)}, not {labels[k]!r}. Use the estimator mle."
                 )

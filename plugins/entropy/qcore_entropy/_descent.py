@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,6 +18,8 @@ class Minimum(NamedTuple):
     request: qcore.Request
     entropy: float
     error: float = 0.0
+    discarded: float = 0.0
+    warnings: tuple[str, ...] = ()
 
 
 def descend_exactly(backend: qcore.Backend, request: qcore.Request, steps: int) -> Minimum:
@@ -32,7 +34,7 @@ def descend_exactly(backend: qcore.Backend, request: qcore.Request, steps: int) 
         table = _frequencies(backend.run(replace(request, circuit=shift.circuit, values=shift.rows(values))))
         return qcore.shannon_entropy(table[0]), shift.weights @ (table @ _slopes(table[0]))
 
-    options = {"maxiter": steps, "maxfun": 2 * steps, "maxcor": 20, "ftol": 1e-11, "gtol": 1e-8}
+    options: Any = {"maxiter": steps, "maxfun": 2 * steps, "maxcor": 20, "ftol": 1e-13, "gtol": 1e-10}
     found = minimize(objective, request.values[0], jac=True, method="L-BFGS-B", options=options)
     return Minimum(replace(request, values=found.x), float(found.fun))
 
@@ -82,8 +84,9 @@ def measure(backend: qcore.Backend, request: qcore.Request, rows: int, shots: in
     frequencies /= frequencies.sum()
     entropy, freedom = qcore.shannon_entropy(frequencies), np.count_nonzero(frequencies) - 1
     variance = frequencies @ (_slopes(frequencies) - entropy) ** 2 / total + freedom / (2 * total**2)
+    corrected = float(min(entropy + freedom / (2 * total), math.log(len(frequencies))))
     return Minimum(
-        request, float(min(entropy + freedom / (2 * total), math.log(len(frequencies)))), math.sqrt(variance)
+        request, corrected, math.sqrt(variance), counts.discarded, tuple(counts.provenance.get("warnings", ()))
     )
 
 
@@ -95,9 +98,9 @@ def _perturbations(values: Real, directions: int, rng: np.random.Generator) -> t
 
 
 def _frequencies(counts: qcore.Counts) -> Real:
-    return counts.values / counts.totals[:, None].clip(1e-300)
+    return np.asarray(counts.values / counts.totals[:, None].clip(1e-300))
 
 
 def _slopes(probabilities: Real) -> Real:
     """Return the derivatives of the entropy, up to a constant that no change of probabilities can feel."""
-    return -np.log(probabilities.clip(1e-300))
+    return np.asarray(-np.log(probabilities.clip(1e-300)))

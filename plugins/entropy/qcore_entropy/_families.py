@@ -10,7 +10,7 @@ import numpy as np
 import qcore
 from qcore import Complex, Real
 
-Family = Literal["haar", "diagonal", "classical", "product", "ghz", "graph", "circuit"]
+Family = Literal["haar", "diagonal", "classical", "product", "ghz", "graph", "circuit", "subsystem"]
 _BINS = 20
 
 
@@ -21,6 +21,7 @@ def random_states(family: Family, dims: Sequence[int], count: int, rng: np.rando
     diagonal, classical: those spectra in the computational basis, or in a random product basis.
     product: independent sites.
     ghz, graph, circuit: that pure state, or the output of a random circuit, with white or local noise.
+    subsystem: the same on one to three more sites, which are then traced out.
     """
     dim, sites, size = dims[0], len(dims), math.prod(dims)
     match family:
@@ -37,6 +38,8 @@ def random_states(family: Family, dims: Sequence[int], count: int, rng: np.rando
             joint = np.array([reduce(np.kron, site) for site in spectra / spectra.sum(-1, keepdims=True)])
             frames = [_local(dim, sites, rng) if rng.random() < 0.7 else np.eye(size) for _ in range(count)]
             return _rotated(joint, np.array(frames, complex))
+        case "subsystem":
+            return np.array([_noisy(_subsystem(dim, sites, rng), dim, sites, rng) for _ in range(count)])
     return np.array([_noisy(_PURE[family](dim, sites, rng), dim, sites, rng) for _ in range(count)])
 
 
@@ -68,7 +71,7 @@ def _unitaries(size: int, count: int, rng: np.random.Generator) -> Complex:
 
 
 def _local(dim: int, sites: int, rng: np.random.Generator) -> Complex:
-    return reduce(np.kron, _unitaries(dim, sites, rng))
+    return np.asarray(reduce(np.kron, _unitaries(dim, sites, rng)))
 
 
 def _digits(dim: int, sites: int) -> qcore.Indices:
@@ -88,7 +91,7 @@ def _graph(dim: int, sites: int, rng: np.random.Generator) -> Complex:
 
 
 def _circuit(dim: int, sites: int, rng: np.random.Generator) -> Complex:
-    vector = _local(dim, sites, rng)[:, 0]
+    vector = np.asarray(reduce(np.kron, _unitaries(dim, sites, rng)[..., 0]))
     for _ in range(rng.integers(4 * (sites - 1) + 1)):
         vector = (_unitaries(dim**2, 1, rng) @ vector.reshape(dim ** rng.integers(sites - 1), dim**2, -1)).ravel()
     return vector
@@ -101,9 +104,15 @@ _PURE: dict[str, Callable[[int, int, np.random.Generator], Complex]] = {
 }
 
 
-def _noisy(vector: Complex, dim: int, sites: int, rng: np.random.Generator) -> Complex:
+def _subsystem(dim: int, sites: int, rng: np.random.Generator) -> Complex:
+    whole = list(_PURE.values())[rng.integers(len(_PURE))](dim, sites + int(rng.integers(1, 4)), rng)
+    factor = whole.reshape(dim**sites, -1)
+    return factor @ factor.conj().T
+
+
+def _noisy(state: Complex, dim: int, sites: int, rng: np.random.Generator) -> Complex:
     """Apply white noise, or on each site depolarising, dephasing or decay, and sometimes turn the sites."""
-    rho, level, kind = qcore.density_matrix(vector), rng.random() ** 2, rng.integers(6)
+    rho, level, kind = qcore.density_matrix(state), rng.random() ** 2, rng.integers(6)
     if kind >= 3:
         rho = (1 - level) * rho + level * np.eye(len(rho)) / len(rho)
     else:

@@ -31,7 +31,7 @@ class Features:
     def __call__(self, frequencies: Tensor, shots: Tensor) -> Tensor:
         """Return (batch, features) for frequencies (batch, settings, outcomes). Exact ones have infinite `shots`."""
         batch = max(1, _BATCH_ELEMENTS // self.size**2)
-        parts = zip(frequencies.split(batch), shots[:, None].split(batch), strict=True)
+        parts = zip(torch.split(frequencies, batch), torch.split(shots[:, None], batch), strict=True)
         return torch.cat([torch.column_stack(list(self._all(*part))) for part in parts])
 
     def _all(self, frequencies: Tensor, shots: Tensor) -> Iterator[Tensor]:
@@ -72,7 +72,7 @@ class Features:
         yield from (scaled.sqrt().mean((1, 2)), (scaled + 0.02).log().mean((1, 2)))
         yield from ((scaled**power).mean((1, 2)).log() for power in (2, 3))
         # A stabiliser shows as one large Fourier component of a setting's outcomes.
-        waves = torch.fft.fftn(frequencies.unflatten(-1, self.dims), dim=tuple(range(2, 2 + len(self.dims))))
+        waves = torch.fft.fftn(torch.unflatten(frequencies, -1, self.dims), dim=tuple(range(2, 2 + len(self.dims))))
         sizes = waves.flatten(2)[..., 1:].flatten(1).abs()
         yield sizes.topk(min(16, sizes.shape[1])).values[:, _ranks(min(16, sizes.shape[1]), 3)]
 

@@ -9,37 +9,42 @@ from torch import Tensor, nn
 
 MEMBERS = 8
 _WIDTH, _BATCH, _NEIGHBOURS = 64, 96, 5
-_COVERAGE, _FAMILIAR = 0.955, 0.995  # the interval makes up for the few ordinary counts that are turned away
+_TAIL, _COVERAGE, _FAMILIAR = (
+    0.025,
+    0.955,
+    0.995,
+)  # the interval makes up for the few ordinary counts that are turned away
 
 
 class Reading(NamedTuple):
-    """A figure, half its interval, and how strange the counts are: above 1, they are unlike the training data."""
+    """A figure, its interval, and how strange the counts are: above 1, they are unlike the training data."""
 
     value: float
-    margin: float | None = None
+    low: float | None = None
+    high: float | None = None
     strangeness: float = 0.0
 
 
 class _Dense(nn.Module):
-    """`MEMBERS` independent dense networks, from (members, batch, features) to (members, batch)."""
+    """`MEMBERS` independent dense networks, from (members, batch, features) to (members, batch, outputs)."""
 
     def __init__(self, *widths: int) -> None:
         super().__init__()
-        shapes = list(pairwise([*widths, 1]))
+        shapes = list(pairwise(widths))
         self.weights = nn.ParameterList(torch.randn(MEMBERS, a, b) / (2 * math.sqrt(a)) for a, b in shapes)
         self.biases = nn.ParameterList(torch.zeros(MEMBERS, 1, b) for _, b in shapes)
 
     def forward(self, hidden: Tensor) -> Tensor:
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             hidden = torch.baddbmm(bias, nn.functional.silu(hidden) if layer else hidden, weight)
-        return hidden[..., 0]
+        return hidden
 
 
 class Ensemble(nn.Module):
-    """Small networks on `Features`. Each member gives a figure, and the size of its error.
+    """Small networks on `Features`. Each member gives a figure, and margins below and above it.
 
     Member m never trains on fold m: the examples whose index is m modulo `MEMBERS`. Its errors there teach the other
-    members the size of errors, and in the end set the interval.
+    members their margins, and in the end stretch the interval to its coverage.
     """
 
     centre: Tensor
@@ -50,7 +55,7 @@ class Ensemble(nn.Module):
 
     def __init__(self, features: int, examples: int) -> None:
         super().__init__()
-        self.corrections, self.errors = _Dense(features, _WIDTH, _WIDTH), _Dense(features, _WIDTH // 4)
+        self.corrections, self.margins = _Dense(features, _WIDTH, _WIDTH, 1), _Dense(features, _WIDTH // 2, 2)
         buffers = {"centre": (features,), "whitening": (features,) * 2, "memory": (examples, features)}
         for name, shape in (buffers | {"reach": (), "stretch": ()}).items():
             self.register_buffer(name, torch.zeros(shape))
@@ -67,32 +72,38 @@ class Ensemble(nn.Module):
         rows = torch.randint(len(truths) // MEMBERS, (MEMBERS, _BATCH)) * MEMBERS + torch.arange(MEMBERS)[:, None]
         inputs, wanted, shift = features[rows], truths[rows], int(torch.randint(1, MEMBERS, ()))
         with torch.no_grad():
-            sizes = (self._values(inputs) - wanted).abs() + 1e-3
+            sizes = self._shortfalls(inputs, wanted)
         inputs, wanted, sizes = (part.roll(shift, 0) for part in (inputs, wanted, sizes))
-        errors = self._errors(inputs)
+        excess = (sizes / self._margins(inputs)).log()
         misfit = nn.functional.smooth_l1_loss(self._values(inputs), wanted, beta=0.05)
-        return misfit + 0.01 * (errors.log() + sizes / errors).mean()
+        return misfit + 0.05 * (excess.relu() - _TAIL * excess).mean()  # least at the quantile of that tail
 
     def calibrate(self, features: Tensor, truths: Tensor) -> None:
         """Set the width of the interval, and the distance past which counts are unfamiliar."""
-        folds = features.unflatten(0, (-1, MEMBERS)).transpose(0, 1)
-        sizes = (self._values(folds) - truths.view(-1, MEMBERS).T).abs()
-        self.stretch = (sizes / self._errors(folds)).quantile(_COVERAGE)
-        distances = [self._distance(part, _NEIGHBOURS + 1) for part in features[:4096].split(512)]
+        folds = features.view(-1, MEMBERS, features.shape[1]).transpose(0, 1)
+        sizes = self._shortfalls(folds, truths.view(-1, MEMBERS).T)
+        self.stretch = (sizes / self._margins(folds)).amax(-1).quantile(_COVERAGE)
+        distances = [self._distance(part, _NEIGHBOURS + 1) for part in features[:: len(features) // 4096 + 1].chunk(8)]
         self.reach = torch.cat(distances).quantile(_FAMILIAR)
 
     def read(self, features: Tensor) -> list[Reading]:
         """Return the verdicts on features (batch, features)."""
         copies, strangeness = features.expand(MEMBERS, -1, -1), self._distance(features, _NEIGHBOURS) / self.reach
-        columns = [self._values(copies).mean(0), self.stretch * self._errors(copies).mean(0), strangeness]
+        values, margins = self._values(copies).mean(0), self.stretch * self._margins(copies).mean(0)
+        columns = [values, values - margins[:, 0], values + margins[:, 1], strangeness]
         return [Reading(*row) for row in torch.column_stack(columns).tolist()]
 
     def _values(self, features: Tensor) -> Tensor:
-        values: Tensor = features[..., 0] + 0.3 * self.corrections(self._whitened(features))
+        values: Tensor = features[..., 0] + 0.3 * self.corrections(self._whitened(features))[..., 0]
         return values
 
-    def _errors(self, features: Tensor) -> Tensor:
-        return 1e-3 + torch.exp(self.errors(self._whitened(features)).clamp(max=5) - 2.5)
+    def _margins(self, features: Tensor) -> Tensor:
+        return 1e-3 + torch.exp(self.margins(self._whitened(features)).clamp(max=5) - 2)
+
+    def _shortfalls(self, features: Tensor, truths: Tensor) -> Tensor:
+        """Return the margins that would just reach the truth. They differ: order can hide from the settings."""
+        errors = self._values(features) - truths
+        return torch.stack([errors, -errors], -1).clamp(min=1e-3)
 
     def _whitened(self, features: Tensor) -> Tensor:
         return (features - self.centre) @ self.whitening

@@ -90,10 +90,12 @@ class EntropyRecipe(Recipe):
     def size(self) -> int:
         return math.prod(self.dims)
 
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
+    def draw(
+        self, families: dict[Family, float], count: int, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Return the frequencies, shots and true figures of random states, in random order."""
-        shares = np.array(list(self.families.values()))
-        sizes = zip(self.families, rng.multinomial(count, shares / shares.sum()).tolist(), strict=True)
+        shares = np.array(list(families.values()))
+        sizes = zip(families, rng.multinomial(count, shares / shares.sum()).tolist(), strict=True)
         states = np.concatenate([random_states(family, self.dims, n, rng) for family, n in sizes if n])
         rho = torch.tensor(rng.permutation(states), dtype=torch.complex64)
         spectra = eigenvalues(rho).clamp(min=0)
@@ -113,11 +115,15 @@ class EntropyRecipe(Recipe):
 
 
 class DefaultRecipe(EntropyRecipe):
-    """An ensemble on features, trained with shot noise on a broad mix of states."""
+    """An ensemble on features, trained with shot noise on a broad mix of states.
+
+    subsystems: further states, as a share of those of `families`, that are some sites of a larger system.
+    """
 
     network: Literal["default"] = "default"
     shots: tuple[_Shots, _Shots] | Literal["exact"] = (100, 10**6)
     families: dict[Family, PositiveFloat] = Field(_MIX, min_length=1)
+    subsystems: float = Field(0.12, ge=0, le=10)
 
     @cached_property
     def _features(self) -> Features:
@@ -127,8 +133,12 @@ class DefaultRecipe(EntropyRecipe):
     def _part(self) -> int:
         return MEMBERS * min(max(9000 // (self.size**2 // 64 + 3 * self.size) // 2, 4), 64)
 
+    @property
+    def _family_parts(self) -> int:
+        return math.ceil(self.effort * min(24_000.0, 1800 * math.pow(243 / self.size, 1.7)) / self._part)
+
     def schedule(self) -> Schedule:
-        parts = math.ceil(self.effort * min(24_000, 1800 * (243 / self.size) ** 1.7) / self._part)
+        parts = math.ceil(self._family_parts * (1 + self.subsystems))
         steps = math.ceil(6000 * math.sqrt(self.effort) * min(1, 150 / self.size))
         return Schedule(parts=parts, steps=steps, rate=1e-2, warmup=steps // 10, weight_decay=0.1, clip=5)
 
@@ -137,7 +147,8 @@ class DefaultRecipe(EntropyRecipe):
         return Ensemble(self._features(uniform, torch.tensor([math.inf])).shape[1], self.schedule().parts * self._part)
 
     def simulate(self, part: int, rng: np.random.Generator) -> Tensors:
-        frequencies, shots, truths = self.draw(self._part, rng)
+        families: dict[Family, float] = self.families if part < self._family_parts else {"subsystem": 1}
+        frequencies, shots, truths = self.draw(families, self._part, rng)
         return {"features": self._features(frequencies, shots), "truths": truths}
 
     def loss(self, network: Any, data: Tensors, step: int) -> Tensor:
@@ -168,7 +179,7 @@ class PublishedRecipe(EntropyRecipe):
         return Convolutional(self.dims, len(self.design))
 
     def simulate(self, part: int, rng: np.random.Generator) -> Tensors:
-        frequencies, _, truths = self.draw(100, rng)
+        frequencies, _, truths = self.draw(self.families, 100, rng)
         return {"frequencies": frequencies, "truths": truths}
 
     def loss(self, network: torch.nn.Module, data: Tensors, step: int) -> Tensor:

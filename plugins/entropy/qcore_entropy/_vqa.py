@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
@@ -74,11 +73,12 @@ class Vqa(qcore.Options):
                 "converged": converged,
                 "upper_bound": not shots and not noisy,
                 "standard_error": best.error,
+                "discarded": best.discarded,
                 "ansatz": self.ansatz,
                 "layers": stage.layers,
                 "stages": depths,
             },
-            warnings=(f"{_UNFINISHED} {remedy}",) * (not converged) + (_NOISY,) * noisy,
+            warnings=(f"{_UNFINISHED} {remedy}",) * (not converged) + (_NOISY,) * noisy + best.warnings,
         )
 
     def _descents(
@@ -145,10 +145,7 @@ def _ample(problem: qcore.Experiment) -> float:
 
 def _stalled(minima: Sequence[Minimum], times: int, tolerance: float) -> bool:
     """Say whether the last `times` depths gained nothing on those before them, or nothing is left to gain."""
-    lows = list(accumulate(minima, lambda a, b: min(a, b, key=lambda minimum: minimum.entropy)))
-    if lows[-1].entropy < tolerance / 1000:
+    before, now = (min(part, key=lambda minimum: minimum.entropy) for part in (minima[:-times] or minima, minima))
+    if now.entropy < tolerance * 1e-5:
         return True
-    if len(lows) <= times:
-        return False
-    before, now = lows[-1 - times], lows[-1]
-    return before.entropy - now.entropy < tolerance + 2 * math.hypot(before.error, now.error)
+    return len(minima) > times and before.entropy - now.entropy < tolerance + 2 * math.hypot(before.error, now.error)
