@@ -183,6 +183,7 @@ def test_exported_circuits_run_by_hand_on_braket_and_qiskit():
         ({"XZ": {"00": 1}, "ZZ": {"0": 1}}, "idle ones too"),
         ({"XZ": {"00": 1}, "ZZ": {"00": "many"}}, "'ZZ' has a count that is not a number"),
         ({"XZ": {"00": 1}, "ZZ": {"00": None}}, "not a real count"),
+        ({"XZ": {"00": 1}, "ZZ": {"00": 1, "11": {}}}, "'ZZ' has a count that is not a number"),
         ({"XZ": {"00": 1}, "ZQ": {"00": 1}}, "no basis 'Q'"),
         ({"a": {"X": {"0": 1}}, "b": {"X": {"0": 1}}}, "2 experiment.*select"),
         ({"XZ": "../outside.json"}, "not in its folder"),

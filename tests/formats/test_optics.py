@@ -54,6 +54,8 @@ def test_unequal_times():
     rows = "".join(f"{name};{k % 3 + 1};{n * (k % 3 + 1)}\n" for k, (name, n) in enumerate(projectors("HVDR").items()))
     text = f"Projector;Time (s);Coincidences\n{rows}HH;2;{2 * rate(KETS['H'], KETS['H'])}".replace(".", ",")
     np.testing.assert_allclose(fitted(text, right_circular="+i"), RHO, atol=1e-4)
+    with pytest.raises(qcore.InputError, match="like a clock"):
+        fitted("projector,count,time\nH,5,0\nV,5,10\nD,5,20\nA,5,30")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ class OpenQASM(qcore.Options):
     def read(self, source: Path) -> qcore.Circuit:
         from qcore_formats._circuits.qasm import parse_qasm
 
-        return parse_qasm(read_text(source))
+        with qcore.progress("Reading the circuit"):
+            return parse_qasm(read_text(source))
 
 
 class QuditText(qcore.Options):
@@ -21,4 +22,5 @@ class QuditText(qcore.Options):
     def read(self, source: Path) -> qcore.Circuit:
         from qcore_formats._circuits.qudit import parse_qudit
 
-        return parse_qudit(read_text(source))
+        with qcore.progress("Reading the circuit"):
+            return parse_qudit(read_text(source))

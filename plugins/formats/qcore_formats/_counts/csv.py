@@ -61,7 +61,9 @@ class CSV(Kwiat):
 
     def _one_experiment(self, named: dict[str, Column], keys: Sequence[str], numbers: list[str]) -> dict[str, Column]:
         """Repeated rows are added together, unless another column may tell different experiments apart."""
-        others = {name: column for name, column in named.items() if name not in ("", "time", *keys, *numbers)}
+        others = {name: column for name, column in named.items() if name not in ("", *keys, *numbers)}
+        if "projector" in named:
+            others.pop("time", None)
         if self.select == "all" or not (others or self.select):
             return named
         if self.select:
@@ -74,9 +76,9 @@ class CSV(Kwiat):
         for name, column in others.items():
             # Each experiment repeats most rows under a value of its own. Row numbers and remarks do not.
             pairs = len(np.unique(places * len(column.cells) + column.codes))
-            if pairs > distinct and 1 < len(column.cells) <= len(places) / 3 and "" not in column.cells:
+            if pairs > distinct and 1 < len(column.cells) <= len(places) / 3:
                 raise qcore.InputError(
-                    f"Rows are repeated with different values of {name!r}, such as {column.cells[0]!r:.40}. Choose "
+                    f"Rows are repeated with different values of {name!r}, such as {max(column.cells)!r:.40}. Choose "
                     "one with --read select=COLUMN=VALUE, or add them together with --read select=all."
                 )
         return named
@@ -146,7 +148,9 @@ def _data_rows(columns: list[Column], names: Sequence[str]) -> list[Column]:
     """Leave out empty rows, comments, totals, and the headers of files that were joined."""
     label = "projector" if "projector" in names else "setting"
     labels = columns[names.index(label)]
-    skip = labels.where(lambda cell: _role(cell) in (label, "total", "sum")) | columns[0].where(re.compile("#").match)
+    skip = labels.where(lambda cell: _role(cell) in (label, "total", "sum")) | columns[0].where(
+        re.compile("#|```").match
+    )
     if "" in labels.cells:
         used = (column for name, column in zip(names, columns, strict=True) if name in _ROLES or _is_outcome(name))
         skip |= ~np.any([column.where(bool) for column in used], axis=0)

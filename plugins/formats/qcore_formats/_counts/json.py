@@ -134,8 +134,9 @@ class _Search:
     def _plain(self, node: dict[str, Any]) -> list[Tally]:
         if {"outcome", "count"} <= node.keys():
             return [Tally({node["outcome"]: node["count"]}, ordered=False)]
-        nested = any(isinstance(value, dict | list) or str(value).endswith(".json") for value in node.values())
-        return [Tally(node, ordered=False)] * (not nested and any(_OUTCOME.fullmatch(str(key)) for key in node))
+        counts = (value for key, value in node.items() if _OUTCOME.fullmatch(str(key)))
+        flat = any(not (isinstance(value, dict | list) or str(value).endswith(".json")) for value in counts)
+        return [Tally(node, ordered=False)] * flat
 
     def _placed(self, tallies: Any, keys: tuple[str, ...], setting: str | None) -> Iterator[Tally]:
         for tally in tallies:

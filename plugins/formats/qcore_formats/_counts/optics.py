@@ -50,6 +50,8 @@ def lettered_counts(reader: Reader, column: Column, values: qcore.Real, times: q
     for odd in (k for k, size in enumerate(sizes) if size != sizes[0]):
         with at_line(column.lines[np.argmax(rows == odd)]):
             raise qcore.InputError(f"{''.join(names[odd])!r:.40} does not have the sites of {''.join(names[0])!r:.40}.")
+    if times is not None and len(times) > 3 and (np.diff(times) > 0).all():
+        raise qcore.InputError("The times only rise, like a clock's. Give each row's duration, or remove the column.")
     exposures = np.bincount(rows, times).astype(float)
     if times is None and np.ptp(exposures):
         often = exposures.argmax()

@@ -53,7 +53,8 @@ class Reader(qcore.Options):
         """Return what the source holds, as it stands."""
 
     def read(self, source: Any) -> qcore.Counts:
-        counts = self.counts(source)
+        with qcore.progress("Reading counts"):
+            counts = self.counts(source)
         if not counts.values.any():
             raise qcore.InputError("Every count is zero.")
         if counts.kind == "multinomial" and np.abs(counts.totals - 1).max() < 0.02 and (counts.values % 1).any():
