@@ -87,6 +87,7 @@ def test_torch_runs_the_same_code():
 
 
 def test_a_fit_that_stops_early_fails():
-    estimate = fit(Counts.from_dict(pauli_counts(random_state(8, 6, rank=2), 1e6)), max_iterations=1)
+    settings = Settings.complete((2, 2, 2))
+    estimate = fit(Counts(settings, draw(settings, random_state(8, 6, rank=2), 1000)), max_iterations=1)
     assert estimate.status == "failed"
     assert estimate.metadata["certificate"] > 0.01

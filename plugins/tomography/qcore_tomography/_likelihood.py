@@ -40,6 +40,10 @@ class Likelihood:
 
         return torch.asarray(values, device=self._device.removeprefix("torch:"))
 
+    def numpy(self, values: Array) -> np.ndarray[Any, Any]:
+        """Return an array of the device as a NumPy array."""
+        return np.asarray(values if self._device == "cpu" else values.cpu())
+
     def factor(self, root: Complex) -> Array:
         """Return the A whose state is `root @ root†`."""
         factor = root if self._colouring is None else self._colouring @ root
@@ -47,8 +51,7 @@ class Likelihood:
 
     def state(self, factor: Array) -> Complex:
         """Return the density matrix of A."""
-        rho = self._unnormalised(factor)
-        rho = np.asarray(rho if self._device == "cpu" else rho.cpu())
+        rho = self.numpy(self._unnormalised(factor))
         return np.asarray((rho + rho.conj().T) / (2 * np.trace(rho).real))
 
     def _unnormalised(self, factor: Array) -> Array:
@@ -60,7 +63,7 @@ class Likelihood:
         probabilities = self.born.measure(self.born.coordinates(self._unnormalised(factor)))
         probabilities += 1e-15  # rounding can leave a true zero slightly negative
         value = float(self.cells @ self.xp.log(probabilities))
-        gradient = self.born.operator(self.born.spread(self.xp.divide(self.cells, probabilities)))
+        gradient = self.born.operator(self.born.spread(self.xp.divide(self.cells, probabilities, out=probabilities)))
         return value, gradient if self._whitening is None else self._whitening @ gradient @ self._whitening
 
     def objective(self, factor: Array) -> tuple[float, Array]:

@@ -1,4 +1,4 @@
-"""Maximum likelihood, by L-BFGS on a factor of the state."""
+"""Maximum likelihood: by splitting where that applies and converges, or else by L-BFGS on a factor of the state."""
 
 import math
 from collections import deque
@@ -14,6 +14,7 @@ from qcore_tomography._lbfgs import descend
 from qcore_tomography._likelihood import Likelihood
 from qcore_tomography._linear import invert, nearest_distribution
 from qcore_tomography._process import ProcessLikelihood, process_arrays
+from qcore_tomography._splitting import split
 
 
 class MLE(qcore.Options):
@@ -45,12 +46,15 @@ class MLE(qcore.Options):
         size = math.prod(counts.dims)
         tolerance = self.tolerance or (0.01 if size <= 128 else 1.0)
         likelihood = (ProcessLikelihood if counts.inputs else Likelihood)(counts, self.device)
-        limited = (self.rank or size) < size
-        factor = likelihood.factor(starting_root(counts, self.rank))
-        factor, iterations = maximise(likelihood, factor, tolerance, self.max_iterations, certified=not limited)
-        gap = likelihood.certificate(factor)
-        converged = iterations < self.max_iterations if limited else gap <= max(tolerance, _floor(likelihood))
-        state = likelihood.state(factor)
+        limited, reach = (self.rank or size) < size, max(tolerance, _floor(likelihood))
+        state, gap, iterations = invert(counts), math.inf, 0
+        if not (limited or counts.inputs or counts.kind == "poisson"):
+            state, gap, iterations = split(likelihood, state, reach, min(self.max_iterations, 200))
+        if gap > reach:  # slower, but every step gains
+            factor = likelihood.factor(_root(state, counts.kind == "exact")[:, -(self.rank or size) :])
+            factor, steps = maximise(likelihood, factor, reach, self.max_iterations - iterations, certified=not limited)
+            state, gap, iterations = likelihood.state(factor), likelihood.certificate(factor), iterations + steps
+        converged = iterations < self.max_iterations if limited else gap <= reach
         return qcore.Estimate(
             arrays=process_arrays(state, counts.dims[counts.inputs :]) if counts.inputs else {"rho": state},
             metadata={"certificate": gap, "tolerance": tolerance, "iterations": iterations, "converged": converged},
@@ -59,11 +63,11 @@ class MLE(qcore.Options):
         )
 
 
-def starting_root(counts: qcore.Counts, rank: int | None = None) -> Complex:
-    """Return a square root of projected linear inversion. No column is zero, because a zero column never grows."""
-    values, vectors = np.linalg.eigh(invert(counts))
-    floor = max(1e-13 if counts.kind == "exact" else 1e-3 / len(values), -0.02 * values[0])
-    return np.asarray(vectors * np.sqrt(nearest_distribution(values) + floor))[:, -(rank or len(values)) :]
+def _root(matrix: Complex, exact: bool) -> Complex:
+    """Return a square root of the nearest state. No column is zero, because a zero column never grows."""
+    values, vectors = np.linalg.eigh(matrix)
+    floor = max(1e-13 if exact else 1e-3 / len(values), -0.02 * values[0])
+    return np.asarray(vectors * np.sqrt(nearest_distribution(values) + floor))
 
 
 def _floor(likelihood: Likelihood) -> float:
