@@ -13,7 +13,7 @@ from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM
 
 DEVICE = "ibm_loopback"
 BACKEND, OPTIONS = f"ibm:{DEVICE}", {"max_rows": ROWS, "max_pending": PENDING}
-PRELOAD = ["qcore_ibm._cloud"]
+PRELOAD = ["qcore_ibm._cloud", "qiskit_experiments"]  # the transpiler loads every installed plugin
 TOKEN = "not-a-real-key"
 INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/dummy:dummy::"
 STATES = {"queued": "Queued", "done": "Completed", "failed": "Failed", "cancelled": "Cancelled"}

@@ -64,7 +64,7 @@ def victim():
     """Make processes that run the job. They fork from one that has imported the SDKs."""
     context = multiprocessing.get_context("forkserver")
     modules = [name for vendor in VENDORS.values() for name in (vendor.__name__, *vendor.PRELOAD)]
-    context.set_forkserver_preload(["clouds.client", "qcore._api", *modules])
+    context.set_forkserver_preload(["clouds.client", "qcore._api", "filelock", *modules])
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
         multiprocessing.forkserver.ensure_running()

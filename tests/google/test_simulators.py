@@ -20,7 +20,7 @@ def test_noise_is_that_of_the_machines_own_sampler(processor):
     engine = create_default_noisy_quantum_virtual_machine(processor, cirq.DensityMatrixSimulator, seed=0)
     [result] = engine.get_sampler(processor).run_sweep(*build(request, request.program), 50_000)
     assert chisquare(np.bincount(result.measurements["m"] @ [2, 1]), 50_000 * ours / ours.sum()).pvalue > 1e-3
-    assert 0.005 < ours[1] + ours[2] < 0.3  # they are zero without noise
+    assert 0.005 < ours[2] + ours[3] < 0.3  # they are zero without noise
 
 
 @pytest.mark.parametrize(

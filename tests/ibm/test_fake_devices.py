@@ -20,7 +20,7 @@ def test_noise_is_that_of_the_devices_own_run():
         native.sx(qubit)
     native.measure([2, 3], [0, 1])
     theirs = FakeManilaV2().run(native, shots=shots, seed_simulator=1).result().get_counts()
-    device = qcore.connect("ibm:fake_manila", seed=1, qubits=[3, 2], optimization_level=0)
+    device = qcore.connect("ibm:fake_manila", seed=1, qubits=[3, 2])
     [ours] = device.run(Request(circuit, (0, 1), shots)).values
     assert chi2_contingency([ours, [theirs[key] for key in ("00", "01", "10", "11")]]).pvalue > 1e-3
 

@@ -102,10 +102,11 @@ def test_samples_of_every_gate(name):
     assert_drawn_from(qcore.connect(name, seed=0).run(request), truth(request))
 
 
-def test_a_cloud_runs_every_gate_after_routing(cloud):
+@pytest.mark.parametrize("optimize", [False, True])
+def test_a_cloud_runs_every_gate_after_routing(cloud, optimize):
     rng = np.random.default_rng(6)
     request = varied(every_gate(rng), (3, 0, 2), 4000, rng, rows=2)
-    counts = qcore.connect(cloud[0].BACKEND, confirm=True, seed=0).run(request)
+    counts = qcore.connect(cloud[0].BACKEND, confirm=True, seed=0, optimize=optimize).run(request)
     assert_drawn_from(counts, truth(request))
     assert counts.provenance["source"] == "hardware"
 
@@ -177,6 +178,18 @@ def test_calibration_follows_qubits_that_routing_moved(name, qubits):
     assert program["start"] == qubits != program["layout"]
     fidelity = estimate.quantities["fidelity"]
     assert fidelity.value > 0.94 and fidelity.value > fidelity.raw + 0.015
+
+
+@pytest.mark.parametrize("name", NOISY)
+@pytest.mark.parametrize("gate", [Gate("x", (0,)), Gate("cx", (0, 1)), Gate("swap", (0, 1))], ids=lambda g: g.name)
+def test_gates_that_cancel_are_run_unless_optimised_away(name, gate):
+    request = Request(Circuit((2, 2), (Gate("x", (1,)), *[gate] * 100)), (0, 1), 100_000)
+    qubits = [0, 1] if name.startswith("ibm") else [[4, 4], [4, 5]]
+    written, merged = (
+        qcore.connect(name, seed=0, qubits=qubits, optimize=optimize).run(request).values[0, 0b01]
+        for optimize in (False, True)
+    )
+    assert written < merged - 500  # five standard deviations
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,8 @@ def _translated() -> Iterator[None]:
         yield
     except DefaultCredentialsError as error:
         raise qcore.InputError(
-            f"No Google credentials. Run `gcloud auth application-default login`. The library says: {error}"
+            f"No Google credentials: {error} Run `gcloud auth application-default login`. "
+            "The backends 'google' and 'google:qvm_*' need none."
         ) from None
     except (EngineException, TimeoutError) as error:
         status = getattr(error, "code", None) or HTTPStatus.SERVICE_UNAVAILABLE

@@ -12,6 +12,8 @@ class Google(qcore.Options):
     """Nothing for Cirq's ideal simulator, a virtual machine such as "qvm_willow_pink", or a processor's id."""
     qubits: tuple[tuple[int, int], ...] | None = None
     """The [row, column] of the qubit on which each site of the circuit starts. By default Cirq chooses."""
+    optimize: bool = False
+    """Let Cirq merge and cancel gates. By default each gate is run as it is written."""
     project: str | None = None
     """The Google Cloud project that pays, if it is not that of the default credentials."""
     config_name: str = ""

@@ -1,7 +1,8 @@
 """Compiles a preparation for a processor, once, and builds every job around the result."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import cirq
@@ -39,7 +40,10 @@ def compile_program(request: qcore.Request, device: cirq_google.GridDevice, opti
     gateset = next((kind() for gate, kind in _GATESETS.items() if gate in device.metadata.gateset), None)
     if gateset is None:
         raise qcore.InputError(f"{options.device} offers none of √iSWAP, CZ and Sycamore. Use another processor.")
-    native = cirq.optimize_for_target_gateset(routed, gateset=gateset, max_num_passes=None)
+    if options.optimize:
+        native = cirq.optimize_for_target_gateset(routed, gateset=gateset, max_num_passes=None)
+    else:
+        native = cirq.Circuit(_translated(routed, gateset))
     native = cirq.stratified_circuit(native, categories=[cirq.ZPowGate, lambda each: len(each.qubits) == 1])
     device.validate_circuit(native)
     first = [start[sites[site]] for site in request.sites]
@@ -49,6 +53,20 @@ def compile_program(request: qcore.Request, device: cirq_google.GridDevice, opti
         "circuit": json.loads(cirq.to_json(native, indent=None)),
         "exponents": exponents,
     }
+
+
+def _translated(circuit: cirq.Circuit, gateset: cirq.CompilationTargetGateset) -> Iterator[cirq.Operation]:
+    """Compile each gate alone, so that none is merged with another."""
+
+    @cache
+    def parts(gate: cirq.Gate) -> list[cirq.Operation]:
+        alone = cirq.Circuit(gate(*cirq.LineQubit.range(gate.num_qubits())))
+        if not isinstance(gate, cirq.ZPowGate):  # which takes no pulse
+            alone = cirq.optimize_for_target_gateset(alone, gateset=gateset)
+        return [part for part in alone.all_operations() if part.qubits]
+
+    for operation in circuit.all_operations():
+        yield from (part.gate(*(operation.qubits[each.x] for each in part.qubits)) for part in parts(operation.gate))
 
 
 def _logical(circuit: qcore.Circuit, sites: Sequence[cirq.Qid]) -> tuple[cirq.Circuit, dict[str, Any]]:
@@ -62,6 +80,8 @@ def _logical(circuit: qcore.Circuit, sites: Sequence[cirq.Qid]) -> tuple[cirq.Ci
             exponents[symbol.name] = [gate.angle.name, gate.angle.scale / np.pi, gate.angle.offset / np.pi]
             tilt = cirq.PhasedXZGate(x_exponent=symbol, z_exponent=0, axis_phase_exponent=(gate.name == "ry") / 2)
             operations.append((cirq.Z**symbol if gate.name == "rz" else tilt)(*qubits))
+        elif gate.name == "rz":
+            operations.append(cirq.rz(gate.angle)(*qubits))
         elif len(qubits) > 3:
             operations += cirq.quantum_shannon_decomposition(qubits, circuit.unitary(gate))
         else:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import cirq
 import numpy as np
@@ -54,35 +55,41 @@ def _states(
     kind = cirq.Simulator if initial.ndim == 1 else cirq.DensityMatrixSimulator
     simulator = kind(dtype=np.complex128, split_untangled_states=False)
 
-    def evolve(state: qcore.Complex, operations: list[cirq.Operation]) -> qcore.Complex:
-        result = simulator.simulate(cirq.Circuit(operations), qubit_order=order, initial_state=state)
-        return np.asarray(result.final_state_vector if state.ndim == 1 else result.final_density_matrix)
-
     def operation(matrix: qcore.Complex, *sites: int) -> cirq.Operation:
         return cirq.MatrixGate(matrix, qid_shape=circuit.dims_of(sites), unitary_check=False)(*map(qudits.get, sites))
 
-    def layer(tables: Sequence[qcore.Complex]) -> list[list[cirq.Operation]]:
-        return [[operation(each, site) for each in table] for table, site in zip(tables, request.sites, strict=False)]
+    values = dict(zip(request.circuit.parameters, request.values.T, strict=True))
+    fixed, free = {}, {}
+    for gate in gates:
+        if isinstance(angle := gate.angle, qcore.Parameter):
+            free[gate] = qcore.rotation_matrix(circuit.matrix(gate), angle.scale * values[angle.name] + angle.offset)
+        else:
+            fixed[gate] = operation(circuit.unitary(gate), *gate.sites)
 
-    def bound(gate: qcore.Gate, values: dict[str, float]) -> cirq.Operation:
-        if not isinstance(angle := gate.angle, qcore.Parameter):
-            return operation(circuit.unitary(gate), *gate.sites)
-        turn = angle.scale * values[angle.name] + angle.offset
-        return operation(qcore.rotation_matrix(circuit.matrix(gate), turn), *gate.sites)
+    def prepared(row: int) -> qcore.Complex:
+        inputs = zip(
+            () if request.calibration else request.preparations, request.inputs[row], request.sites, strict=False
+        )
+        steps = [operation(table[choice], site) for table, choice, site in inputs]
+        steps += [fixed[gate] if gate in fixed else operation(free[gate][row], *gate.sites) for gate in gates]
+        result = simulator.simulate(cirq.Circuit(steps), qubit_order=order, initial_state=initial)
+        state = result.final_state_vector if initial.ndim == 1 else result.final_density_matrix
+        return np.reshape(state, circuit.dims_of(list(qudits)) * initial.ndim)
 
-    before, after = layer(() if request.calibration else request.preparations), layer(request.rotations)
-    fixed = {gate: bound(gate, {}) for gate in gates if not isinstance(gate.angle, qcore.Parameter)}
-    latest, state = None, initial
-    for inputs, values, bases in zip(request.inputs.tolist(), request.values.tolist(), request.bases, strict=True):
-        if latest != (inputs, values):
-            named = dict(zip(request.circuit.parameters, values, strict=True))
-            body = [fixed[gate] if gate in fixed else bound(gate, named) for gate in gates]
-            latest, state = (inputs, values), evolve(initial, [*map(list.__getitem__, before, inputs), *body])
-        yield evolve(state, list(map(list.__getitem__, after, bases)))
+    turn = cirq.targeted_left_multiply if initial.ndim == 1 else cirq.targeted_conjugate_about
+    keys = np.hstack([request.inputs, request.values]).tolist()
+    for _, group in groupby(range(len(request)), keys.__getitem__):
+        rows = list(group)
+        state = prepared(rows[0])
+        for bases in request.bases[rows]:
+            turned = state
+            for axis, (table, basis) in enumerate(zip(request.rotations, bases, strict=True)):
+                turned = turn(table[basis], turned, [axis])
+            yield turned.reshape(initial.shape)
 
 
 def _initial(circuit: qcore.Circuit, order: list[int]) -> qcore.Complex:
     if (state := circuit.initial) is None:
-        return np.eye(1, math.prod(circuit.dims_of(order)), dtype=complex)[0]
+        return np.eye(1, math.prod(circuit.dims_of(order)), dtype=complex).ravel()
     axes = [side * len(order) + site for side in range(state.ndim) for site in order]
-    return np.reshape(state.reshape(circuit.dims * state.ndim).transpose(axes), state.shape)
+    return np.asarray(state.reshape(circuit.dims * state.ndim).transpose(axes).reshape(state.shape))

@@ -97,7 +97,8 @@ def _translated() -> Iterator[None]:
         raise
     except AccountNotFoundError as error:
         raise qcore.InputError(
-            f"No IBM credentials: {error.message} Set QISKIT_IBM_TOKEN, or use `QiskitRuntimeService.save_account`."
+            f"No IBM credentials: {error.message} Set QISKIT_IBM_TOKEN, or use `QiskitRuntimeService.save_account`. "
+            "The backends 'ibm' and 'ibm:fake_*' need none."
         ) from None
     except Exception as error:
         status = _status(error)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 import qcore
 
@@ -12,8 +12,8 @@ class IBM(qcore.Options):
     """Nothing for ideal Aer, a fake device such as "fake_torino", or a real one such as "ibm_torino"."""
     qubits: tuple[NonNegativeInt, ...] | None = None
     """The physical qubit on which each site of the circuit starts. By default Qiskit chooses."""
-    optimization_level: int = Field(2, ge=0, le=3)
-    """How hard Qiskit optimises. At 0, gates that cancel are still run."""
+    optimize: bool = False
+    """Let Qiskit merge and cancel gates. By default each gate is run as it is written."""
     account: str | None = None
     """The name of a saved account, if it is not the default one."""
     instance: str | None = None

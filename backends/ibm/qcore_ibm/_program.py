@@ -1,6 +1,7 @@
 """Compiles a preparation for a device, once, and builds every job around the result."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from qiskit.circuit import Parameter, QuantumCircuit
@@ -18,14 +19,18 @@ def compile_program(request: qcore.Request, target: Target, options: IBM) -> dic
     A gate is [name, qubits, angles], and an angle is [offset, {parameter: slope}].
     """
     _check_qubits(len(request.circuit.dims), target, options)
+    preset = partial(
+        generate_preset_pass_manager,
+        target=target,
+        initial_layout=options.qubits and list(options.qubits),
+        seed_transpiler=request.seed % 2**31,
+        qubits_initially_zero=not request.preparations,
+    )
+    passes = preset(2)
+    if not options.optimize:  # level 0 itself would also stop looking for good qubits
+        passes.init, passes.optimization = preset(0).init, None
     try:
-        native = generate_preset_pass_manager(
-            options.optimization_level,
-            target=target,
-            initial_layout=options.qubits and list(options.qubits),
-            seed_transpiler=request.seed % 2**31,
-            qubits_initially_zero=not request.preparations,
-        ).run(_logical(request))
+        native = passes.run(_logical(request))
     except TranspilerError as error:
         raise qcore.InputError(f"Qiskit cannot fit the circuit to {options.device}: {error.message}") from None
     start, end = range(native.num_qubits), range(native.num_qubits)
