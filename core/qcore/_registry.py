@@ -86,7 +86,9 @@ def install_hint(name: str) -> str:
 @cache
 def registry() -> Registry:
     found = Registry()
-    for entry in sorted(entry_points(group="qcore"), key=lambda entry: (entry.name, entry.value)):
+    for entry in sorted(
+        entry_points(group="qcore"), key=lambda entry: (entry.name != "qcore", entry.name, entry.value)
+    ):
         found.discover(entry)
     return found
 
