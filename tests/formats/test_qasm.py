@@ -127,6 +127,7 @@ def test_pennylanes_export():
             "const int n = 4; qubit[n] q; x q[0]; for int k in [0:n-3] { cx q[k], q[k+1]; } bit[n] c = measure q;",
             0b1110,
         ),
+        (f"{V2}qreg ctrl[1]; creg output[1]; gate g(angle) in {{ rx(angle) in; }} g(pi) ctrl;", 1),
         ("x $2;", 0b001),
         ("qubit[3] q; x q[-2];", 0b010),
     ],

@@ -18,7 +18,7 @@ from qcore_report import _verdict
 from qcore_report._curves import has_convergence, plot_convergence, plot_quantities, plot_solution, plot_sweep
 from qcore_report._measurements import plot_correlations, plot_readout
 from qcore_report._states import plot_density, plot_spectrum, plot_transfer_matrix
-from qcore_report._style import has_state, names
+from qcore_report._style import has_state, names, state_of
 
 _ROWS = 200  # of a sweep's table, and of warnings
 _templates = Environment(
@@ -110,13 +110,16 @@ def _swept(estimates: Sequence[qcore.Estimate]) -> bool:
 
 
 def _plots(records: Sequence[qcore.Record]) -> Iterator[Plot]:
+    states = [each for record in records for each in record.estimates if has_state(each)]
+    scale = max((abs(state_of(each)).max() for each in states), default=None)  # one, so that colours compare
     for _, counts, target, estimates in records:
         for each in estimates:
             caption, arrays = f"{each.backend} · {each.estimator}", list(each.arrays)
             if "ptm" in arrays:
                 yield Plot("Transfer matrix", caption, partial(plot_transfer_matrix, each))
             if has_state(each):
-                yield Plot("Density matrix" if "rho" in arrays else "Choi state", caption, partial(plot_density, each))
+                section = "Density matrix" if "rho" in arrays else "Choi state"
+                yield Plot(section, caption, partial(plot_density, each, scale=scale))
             if "solution/t" in arrays:
                 yield Plot("Solution", caption, partial(plot_solution, each))
             if has_convergence(each):
@@ -126,7 +129,7 @@ def _plots(records: Sequence[qcore.Record]) -> Iterator[Plot]:
             yield Plot("Measured against expected", f"{first.backend} · {first.estimator}", draw)
         if counts and counts.calibration:
             yield Plot("Readout errors", counts.provenance.get("backend", ""), partial(plot_readout, counts))
-    if states := [each for record in records for each in record.estimates if has_state(each)]:
+    if states:
         yield Plot("Spectrum", "", partial(plot_spectrum, states, records[0].target))
 
 

@@ -33,8 +33,10 @@ from qcore_report._style import (
 _SMALL = 32  # levels up to which every cell can be seen
 
 
-def plot_density(estimate: qcore.Estimate, *, figure: Figure | None = None) -> Figure:
+def plot_density(estimate: qcore.Estimate, *, scale: float | None = None, figure: Figure | None = None) -> Figure:
     """Draw the real and imaginary parts of the density matrix, or of a process's Choi state.
+
+    `scale` is the value of the darkest colour, by default the largest element.
 
     Past 32 levels the colour scale is a square root and the largest elements are enlarged and listed, or they
     would vanish.
@@ -42,7 +44,7 @@ def plot_density(estimate: qcore.Estimate, *, figure: Figure | None = None) -> F
     rho = state_of(estimate)
     dims = estimate.dims * (1 if math.prod(estimate.dims) == len(rho) else 2)
     labels = [qcore.join_label(levels) for levels in product(*([str(k) for k in range(dim)] for dim in dims))]
-    large, top = len(rho) > _SMALL, np.abs(rho).max()
+    large, top = len(rho) > _SMALL, scale or np.abs(rho).max()
     figure = canvas(figure, *((10, 6.8 if large else 4.9) if len(rho) > 9 else (5.6, 2.75)))
     grid = figure.add_gridspec(1 + large, 2, height_ratios=(3, 1)[: 1 + large])
     roots = (lambda x: np.sign(x) * np.sqrt(np.abs(x)), lambda x: x * np.abs(x))
@@ -71,7 +73,7 @@ def _largest_elements(axes: Axes, rho: qcore.Complex, labels: Sequence[str]) -> 
     axes.set_xticks(places, pairs, family="monospace", fontsize=7.5)
     axes.axhline(0, color=GREY, lw=0.8)
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False, fontsize=8.5)
-    title(axes, "The largest elements on and above the diagonal, by row and column")
+    title(axes, "The largest elements, by row and column")
 
 
 def plot_transfer_matrix(estimate: qcore.Estimate, *, figure: Figure | None = None) -> Figure:

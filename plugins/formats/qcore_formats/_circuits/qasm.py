@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 import openqasm
 from openqasm import ast
+from openqasm.lexer import KEYWORDS
 
 import qcore
 from qcore_formats._circuits.definitions import Definition, Scope, define, matrix_cost, resolve
@@ -34,7 +35,7 @@ def parse_qasm(text: str) -> qcore.Circuit:
     if max(map(len, statements)) > _LONGEST:
         raise qcore.InputError(f"A statement is over {_LONGEST:,} characters long. Is this OpenQASM?")
     try:
-        tree = openqasm.parse(text)
+        tree = openqasm.parse(_without_reserved_names(text))
     except openqasm.QasmError as error:
         raise qcore.InputError(f"Line {error.line}: This is not valid OpenQASM: {error.message:.200}.") from None
     except RecursionError:
@@ -42,6 +43,17 @@ def parse_qasm(text: str) -> qcore.Circuit:
     program = _Program()
     program.block(tree.statements, Scope(CONSTANTS, program.gates, typed=not (tree.version or "").startswith("2")))
     return program.circuit()
+
+
+def _without_reserved_names(text: str) -> str:
+    """OpenQASM 2 lets a register or an argument be called `ctrl` or `output`, which the parser takes for keywords."""
+    code = re.sub(r"//.*", "", text)
+    if not re.match(r"\s*OPENQASM\s+2", code):
+        return text
+    declared = " ".join(re.findall(r"\b(?:qreg|creg|gate)\b([^;{]*)", code))
+    for word in KEYWORDS.intersection(re.findall(r"\w+", declared)):
+        text = re.sub(rf"\b{word}\b", f"{word}__", text)
+    return text
 
 
 class _Program:
