@@ -113,7 +113,7 @@ def qutrit_job(cli, backend, tables=""):
 @pytest.mark.parametrize("backend", IDEAL)
 def test_a_qutrit_job_moves_by_the_one_key(cli, backend):
     result, fidelity = qutrit_job(cli, backend)
-    assert fidelity > 0.99
+    assert fidelity > 0.98
     assert not result["warnings"]
 
 

@@ -105,7 +105,7 @@ def test_results_that_cannot_be_read_are_not_bought_again(book, status):
 def test_a_repeated_submission_makes_no_second_task(book):
     backend = qcore.open_plugin("backend", cloud.BACKEND, **cloud.OPTIONS)
     request = qcore.Request(STATE, (0, 1), 10)
-    request = qcore.Request(STATE, (0, 1), 10, program=backend.compile(request))
+    request = request.compiled(backend.compile(request))
     assert backend.submit(request, "a" * 32) == backend.submit(request, "a" * 32)
     assert len(book.jobs) == 1
 

@@ -74,6 +74,11 @@ def rows(*names):
     return settings.rotations, settings.rows
 
 
+def test_a_simulator_has_the_wires_of_the_circuit_whatever_its_arguments_say():
+    request = qcore.Request(qcore.Circuit((2, 2)).add("x", 1), (0, 1), 10)
+    assert qcore.connect("pennylane", arguments={"wires": 4}).run(request).values.tolist() == [[0, 10, 0, 0]]
+
+
 def test_noise_has_its_stated_size():
     request = qcore.Request(qcore.Circuit((2, 2)).add("x", 1), (1, 0), None)
     for options, flipped in [

@@ -1,6 +1,6 @@
 """PennyLane's own simulators, and every other device."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +16,7 @@ _BROADCASTING = ("default.qubit", "default.mixed")  # the others would split a b
 _LOCAL = (*_BROADCASTING, "reference.qubit", "lightning.qubit", "lightning.kokkos", "lightning.gpu")
 _UNFIT = ("null.qubit", *(f"default.{kind}" for kind in ("clifford", "gaussian", "qutrit", "qutrit.mixed", "tensor")))
 _BATCH = 2**22  # amplitudes in memory at once
+_SAMPLES = 2**21  # in a job, because the devices return every shot
 
 
 def open_backend(options: PennyLane) -> qcore.Backend:
@@ -40,15 +41,13 @@ def _reported(options: PennyLane) -> Iterator[None]:
 
 
 class Simulator:
-    """One of PennyLane's own. Shots are drawn from its probabilities, at a cost that does not grow with them."""
+    """One of PennyLane's own."""
 
     def __init__(self, options: PennyLane) -> None:
         self._options = options
         self.capabilities = qcore.Capabilities(
-            paid=False, noisy=options.noisy, exact=True, initial_states=True, pinned=True
+            paid=False, noisy=options.noisy, exact=True, initial_states=True, pinned=True, max_total_shots=_SAMPLES
         )
-        with _reported(options):
-            self._device = qml.device(options.device, seed=0, **options.arguments)  # by default it uses NumPy's seed
 
     def run(self, request: qcore.Request) -> qcore.Counts:
         options, circuit = self._options, request.circuit
@@ -64,8 +63,17 @@ class Simulator:
             qcore.check_limit("amplitudes to simulate", size)
             wires = {site: wire for wire, site in enumerate(sites)}
             plan = [*start, *steps(request, gates, wires, options)]
-            table = self._probabilities(plan, [qml.probs([wires[site] for site in request.sites])], len(request), size)
-        return request.sample(table)
+            measured = [wires[site] for site in request.sites]
+            if options.device in _BROADCASTING:
+                if tuple(sites) == request.sites:
+                    measured = []  # naming no wires reads them all in order, and saves a copy of every shot
+                stride = max(1, _BATCH // size)
+                batches = [broadcast(plan, slice(first, first + stride)) for first in range(0, len(request), stride)]
+            else:
+                batches = list(row_by_row(plan, len(request)))
+            device = qml.device(options.device, seed=request.seed, **{**options.arguments, "wires": None})
+            reading = (qml.sample if request.shots else qml.probs)(wires=measured or None)
+            return _execute(device, batches, reading, request)
 
     def _initial(self, state: qcore.Complex) -> Any:
         size = len(state).bit_length() - 1
@@ -75,19 +83,6 @@ class Simulator:
             values, vectors = np.linalg.eigh(state)
             return qml.StatePrep((vectors * np.sqrt(values.clip(0))).ravel(), range(2 * size))
         return qml.StatePrep(state, range(size))
-
-    def _probabilities(self, plan: Sequence[Any], reading: list[Any], rows: int, size: int) -> qcore.Real:
-        if self._options.device in _BROADCASTING:
-            stride = max(1, _BATCH // size)
-            batches = [slice(first, first + stride) for first in range(0, rows, stride)]
-            tapes = [QuantumScript(broadcast(plan, batch), reading) for batch in batches]
-        else:
-            batches = [slice(row, row + 1) for row in range(rows)]
-            tapes = [QuantumScript(operations, reading) for operations in row_by_row(plan, rows)]
-        table = np.empty((rows, 2 ** len(reading[0].wires)))
-        for batch, result in zip(batches, qml.execute(tapes, self._device, diff_method=None), strict=True):
-            table[batch] = result
-        return table
 
 
 class Sampler:
@@ -114,8 +109,15 @@ class Sampler:
             if wires not in self._devices:
                 self._devices[wires] = qml.device(options.device, **{"wires": list(wires), **options.arguments})
             plan = list(steps(request, request.circuit.gates, dict(enumerate(wires)), options))
-            reading = [qml.sample(wires=request.program["layout"])]
-            tapes = [QuantumScript(row, reading, request.shots) for row in row_by_row(plan, len(request))]
-            # A cache would answer equal rows with the same shots.
-            results = qml.execute(tapes, self._devices[wires], diff_method=None, cache=False)
-        return request.tally(np.array(results, int).reshape(len(request), -1, len(request.sites)))
+            reading = qml.sample(wires=request.program["layout"])
+            return _execute(self._devices[wires], row_by_row(plan, len(request)), reading, request)
+
+
+def _execute(device: Any, batches: Iterable[Sequence[Any]], reading: Any, request: qcore.Request) -> qcore.Counts:
+    """Run one tape for each batch of operations. Together they hold the rows of the request, in order."""
+    tapes = [QuantumScript(operations, [reading], request.shots) for operations in batches]
+    results = qml.execute(tapes, device, diff_method=None, cache=False)  # a cache would give equal rows equal shots
+    joined = results[0] if len(results) == 1 else np.concatenate([np.ravel(result) for result in results])
+    if request.shots is None:
+        return request.counts(np.reshape(joined, (len(request), -1)))
+    return request.tally(np.asarray(joined, int).reshape(len(request), -1, len(request.sites)))

@@ -61,12 +61,13 @@ def _gate(request: qcore.Request, gate: qcore.Gate, wires: list[Any]) -> Any:
     return Varying(make, request.values[:, circuit.parameters.index(free.name)] * free.scale + free.offset)
 
 
-def broadcast(steps: Sequence[Any], rows: slice) -> list[Any]:
+def broadcast(steps: Sequence[Any], rows: slice) -> Sequence[Any]:
     """Return operations that run all these rows at once."""
+    last = [step for step in steps if isinstance(step, Varying)][-1]  # always broadcast, so equal rows stay apart
 
     def spread(step: Varying) -> Any:
         keys = step.keys[rows]
-        return step.make(keys if np.ptp(keys) else keys[0])
+        return step.make(keys if step is last or np.ptp(keys) else keys[0])
 
     return [spread(step) if isinstance(step, Varying) else step for step in steps]
 
