@@ -1,5 +1,6 @@
 """Reading counts against pandas, and OpenQASM against Qiskit."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from itertools import count
@@ -16,8 +17,8 @@ from qcore_formats import parse_qasm, write_counts
 
 
 def _reading(text: str) -> Callable[[], object]:
-    turns = count()  # a new comment each time keeps the text out of the parser's cache
-    return lambda: parse_qasm(f"{text}// {next(turns)}")
+    turns = count()  # a new register name each time keeps every statement out of the caches
+    return lambda: parse_qasm(re.sub(r"\bq\b", f"q{next(turns)}", text))
 
 
 def measure() -> Iterator[Row]:

@@ -4,15 +4,14 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-import openqasm
-from openqasm import ast
+from openqasm3 import ast
 
 import qcore
 from qcore_formats._circuits import library, steps
-from qcore_formats._circuits.expressions import CONSTANTS, Linear, Value, evaluate
+from qcore_formats._circuits.expressions import CONSTANTS, evaluate
+from qcore_formats._circuits.linear import Linear, Value
 from qcore_formats._circuits.steps import Step
-
-_Kind = ast.GateModifierKind
+from qcore_formats._circuits.syntax import parse_piece
 
 
 class Scope(NamedTuple):
@@ -22,10 +21,10 @@ class Scope(NamedTuple):
     gates: Mapping[str, "Definition"]
     typed: bool
 
-    def value(self, node: ast.Node) -> Value:
+    def value(self, node: ast.QASMNode) -> Value:
         return evaluate(node, self.values, typed=self.typed)
 
-    def whole(self, node: ast.Node) -> int:
+    def whole(self, node: ast.QASMNode) -> int:
         if isinstance(value := self.value(node), Linear) or value % 1 != 0:
             raise qcore.InputError("Sizes, indices and loop bounds must be fixed whole numbers.")
         return int(value)
@@ -57,44 +56,44 @@ class Call(NamedTuple):
 
     gate: Definition
     arguments: Sequence[ast.Expression]
-    modifiers: Sequence[tuple[_Kind, ast.Expression | None]]
+    modifiers: Sequence[tuple[str, ast.Expression | None]]
     size: int
 
     def expand(self, scope: Scope, sites: tuple[int, ...], skip: int = 0) -> list[Step]:
         if skip == len(self.modifiers):
             return self.gate.expand([scope.value(argument) for argument in self.arguments], sites)
         kind, argument = self.modifiers[skip]
-        if kind is _Kind.INV:
+        if kind == "inv":
             return steps.inverse(self.expand(scope, sites, skip + 1))
         if argument is not None:
             if isinstance(exponent := scope.value(argument), Linear):
                 raise qcore.InputError("The exponent of `pow` cannot be a free parameter.")
             inner = self.expand(scope, sites, skip + 1)
             return steps.inverse(inner) if exponent == -1 else steps.power(inner, sites, exponent)
-        flip = [Step("x", sites[:1])] if kind is _Kind.NEGCTRL else []
+        flip = [Step("x", sites[:1])] if kind == "negctrl" else []
         return [*flip, *(steps.controlled(step, sites[0]) for step in self.expand(scope, sites[1:], skip + 1)), *flip]
 
 
-def resolve(node: ast.GateCall | ast.GlobalPhase, scope: Scope) -> Call:
+def resolve(node: ast.QuantumGate | ast.QuantumPhase, scope: Scope) -> Call:
     """Return the call that a statement makes, having checked how many angles and qubits it gives."""
     name, arguments = (
-        (node.name.name, node.arguments) if isinstance(node, ast.GateCall) else ("gphase", [node.argument])
+        (node.name.name, node.arguments) if isinstance(node, ast.QuantumGate) else ("gphase", [node.argument])
     )
     if (gate := scope.gates.get(name) or _standard(name)) is None:
         known = [*scope.gates, *library.NATIVE, *library.ALIASES, *library.DEFINED]
         raise qcore.InputError(f"Unknown gate {name!r}. Define it with `gate` first. {qcore.suggest(name, known)}")
-    modifiers: list[tuple[_Kind, ast.Expression | None]] = []
+    modifiers: list[tuple[str, ast.Expression | None]] = []
     qubits, size = gate.qubits, gate.size
     for modifier in node.modifiers:
-        if modifier.kind in (_Kind.INV, _Kind.POW):
-            modifiers.append((modifier.kind, modifier.argument))
+        if modifier.modifier.name in ("inv", "pow"):
+            modifiers.append((modifier.modifier.name, modifier.argument))
             continue
         controls = max(0, 1 if modifier.argument is None else scope.whole(modifier.argument))
         steps.check_width(qubits := qubits + controls)
-        modifiers += [(modifier.kind, None)] * controls
+        modifiers += [(modifier.modifier.name, None)] * controls
     if modifiers:
         qcore.check_limit("levels of gate nesting", len(modifiers))
-        size = (size + 2 * sum(kind is _Kind.NEGCTRL for kind, _ in modifiers)) * matrix_cost(qubits)
+        size = (size + 2 * sum(kind == "negctrl" for kind, _ in modifiers)) * matrix_cost(qubits)
     if len(arguments) != len(gate.angles) or (len(node.qubits) != qubits and (name != "gphase" or modifiers)):
         raise qcore.InputError(
             f"Gate {name!r} takes {len(gate.angles)} angle(s) and {qubits} qubit(s), "
@@ -108,14 +107,14 @@ def matrix_cost(qubits: int) -> int:
     return 1 << 2 * max(0, qubits - 4)
 
 
-def define(node: ast.GateDefinition, scope: Scope) -> Definition:
+def define(node: ast.QuantumGateDefinition, scope: Scope) -> Definition:
     """Return a definition. It sees only the gates before it, so it cannot call itself."""
     name, wires = node.name.name, {wire.name: place for place, wire in enumerate(node.qubits)}
     body = []
     for statement in node.body:
-        if isinstance(statement, ast.Barrier):
+        if isinstance(statement, ast.QuantumBarrier):
             continue
-        if not isinstance(statement, ast.GateCall | ast.GlobalPhase):
+        if not isinstance(statement, ast.QuantumGate | ast.QuantumPhase):
             raise qcore.InputError(f"Gate {name!r} may hold only other gates. Move loops and the like out of it.")
         places = [wires.get(wire.name) if isinstance(wire, ast.Identifier) else None for wire in statement.qubits]
         if len(set(places) - {None}) < len(places) or len(wires) < len(node.qubits):
@@ -124,7 +123,7 @@ def define(node: ast.GateDefinition, scope: Scope) -> Definition:
     depth = 1 + max((call.gate.depth for call, _ in body), default=0)
     qcore.check_limit("levels of gate nesting", depth, "Flatten the circuit in your SDK.")
     size = max(1, sum(call.size for call, _ in body))
-    return Definition(name, [angle.name for angle in node.parameters], len(wires), body, scope, size, depth)
+    return Definition(name, [angle.name for angle in node.arguments], len(wires), body, scope, size, depth)
 
 
 def _standard(name: str) -> Definition | None:
@@ -137,6 +136,5 @@ def _from_library(name: str) -> Definition:
     if name in library.NATIVE:
         angles, qubits = library.NATIVE[name]
         return Definition(name, "abc"[:angles], qubits)
-    [node] = openqasm.parse(f"gate {name} {library.DEFINED[name]}").statements
-    assert isinstance(node, ast.GateDefinition)
+    [node] = parse_piece(f"gate {name} {library.DEFINED[name]}", 1).statements
     return define(node, Scope(CONSTANTS, {}, typed=False))._replace(depth=0)

@@ -3,12 +3,12 @@
 import math
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from openqasm import ast
+from openqasm3 import ast
 
 import qcore
+from qcore_formats._circuits.linear import Linear, Value
 
 CONSTANTS = {"pi": math.pi, "π": math.pi, "tau": math.tau, "τ": math.tau, "euler": math.e, "ℇ": math.e}
 _FUNCTIONS: dict[str, Callable[..., float]] = {
@@ -32,43 +32,10 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-@dataclass(frozen=True)
-class Linear:
-    """A weighted sum of free parameters, plus `offset`."""
-
-    weights: Mapping[str, float]
-    offset: float = 0
-
-    def __add__(self, other: "Value") -> "Linear":
-        if not isinstance(other, Linear):
-            return Linear(self.weights, self.offset + other)
-        summed = {name: self.weights.get(name, 0) + weight for name, weight in other.weights.items()}
-        return Linear({**self.weights, **summed}, self.offset + other.offset)
-
-    def __mul__(self, factor: float) -> "Linear":
-        weights = {name: weight * float(factor) for name, weight in self.weights.items()}
-        return Linear(weights, self.offset * float(factor))
-
-    __radd__, __rmul__ = __add__, __mul__
-
-
-Value = float | Linear
-
-
-def angles(value: Value) -> list[float | qcore.Parameter]:
-    """Return angles that add up to `value`, each with one parameter at most."""
-    if not isinstance(value, Linear):
-        return [value]
-    if not all(map(math.isfinite, [value.offset, *value.weights.values()])):
-        raise qcore.InputError("An angle is not finite.")
-    first, *rest = (qcore.Parameter(name, weight) for name, weight in value.weights.items())
-    return [first + value.offset, *rest]
-
-
-def evaluate(node: ast.Node, scope: Mapping[str, Value], *, typed: bool = False) -> Value:
+def evaluate(node: ast.QASMNode, scope: Mapping[str, Value], *, typed: bool = False) -> Value:
     """Return the value of an expression. With `typed` integers, as in OpenQASM 3, 1/2 is refused as ambiguous."""
 
-    def value(node: ast.Node) -> Any:
+    def value(node: ast.QASMNode) -> Any:
         match node:
             case ast.FloatLiteral() | ast.IntegerLiteral():
                 return node.value if abs(node.value) < 2**53 else float(node.value)
@@ -77,20 +44,20 @@ def evaluate(node: ast.Node, scope: Mapping[str, Value], *, typed: bool = False)
                     return scope[name]
                 except KeyError:
                     raise qcore.InputError(f"{name!r} has no value here. Declare it as `input` or `const`.") from None
-            case ast.UnaryExpression(op=ast.UnaryOperator.NEGATE):
-                return -1 * value(node.operand)
+            case ast.UnaryExpression() if node.op.name == "-":
+                return -1 * value(node.expression)
             case ast.Cast(type=ast.FloatType()):
-                return 1.0 * value(node.operand)
+                return 1.0 * value(node.argument)
             case ast.FunctionCall() if node.name.name in _FUNCTIONS:
                 return _FUNCTIONS[node.name.name](*map(value, node.arguments))
-            case ast.BinaryExpression() if node.op.value in _OPERATORS:
+            case ast.BinaryExpression() if node.op.name in _OPERATORS:
                 left, right = value(node.lhs), value(node.rhs)
-                result = _OPERATORS[node.op.value](left, right)
+                result = _OPERATORS[node.op.name](left, right)
                 if not (isinstance(left, int) and isinstance(right, int) and abs(result) < 2**53):
                     return 1.0 * result
                 if typed and result % 1:
                     raise qcore.InputError(
-                        f"{left}{node.op.value}{right} is a whole number to some OpenQASM 3 tools and a fraction to "
+                        f"{left}{node.op.name}{right} is a whole number to some OpenQASM 3 tools and a fraction to "
                         f"others. Write {left}.0 for a fraction, and use floor() to round it down."
                     )
                 return result if result % 1 else int(result)

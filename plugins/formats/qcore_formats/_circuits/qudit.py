@@ -2,12 +2,11 @@
 
 import math
 import re
+from contextlib import suppress
 from functools import lru_cache
 
-import openqasm
-
 import qcore
-from qcore_formats._circuits.expressions import CONSTANTS, Linear, Value, evaluate
+from qcore_formats._circuits.linear import Linear, Value
 from qcore_formats._circuits.steps import Step
 from qcore_formats._text import at_line, parse_matrix
 
@@ -45,17 +44,27 @@ def parse_qudit(text: str) -> qcore.Circuit:
 def _step(line: str, empty: qcore.Circuit) -> Step:
     if not (found := _LINE.fullmatch(line)):
         raise qcore.InputError(f"Expected a gate and its sites, as in `csum 0 1` or `gm2(pi/4) 0`, not {line!r:.40}.")
-    name, sites, angle = found["name"].lower(), _integers(found["sites"]), None
+    name, sites = found["name"].lower(), _integers(found["sites"])
     size = math.prod(empty.dims_of(sites, f"Gate {name!r}"))
     matrix = parse_matrix(found["matrix"]) if found["matrix"] else None
     if matrix is not None and len(matrix) != size:
         raise qcore.InputError(f"Sites {list(sites)} need a matrix of {size} rows, but it has {len(matrix)}.")
-    if found["angle"] is not None:
-        try:
-            angle = evaluate(openqasm.parse_expression(found["angle"]), _Names(CONSTANTS))
-        except (openqasm.QasmError, RecursionError):
-            raise qcore.InputError(f"{found['angle']!r:.40} is not an angle. Write one as 0.5 or 2*a + pi/4.") from None
-    return Step(name, sites, angle, matrix)
+    return Step(name, sites, None if found["angle"] is None else _angle(found["angle"]), matrix)
+
+
+def _angle(text: str) -> Value:
+    with suppress(ValueError):
+        return float(text)
+    # Expressions are OpenQASM's, whose parser is slow to import.
+    from qcore_formats._circuits.expressions import CONSTANTS, evaluate
+    from qcore_formats._circuits.syntax import parse_piece
+
+    try:
+        _, [call], numbers = parse_piece(f"g({text}) q;", 1)
+        [expression] = call.arguments
+    except (AttributeError, ValueError):
+        raise qcore.InputError(f"{text!r:.40} is not an angle. Write one as 0.5 or 2*a + pi/4.") from None
+    return evaluate(expression, _Names(CONSTANTS | numbers))
 
 
 def _integers(text: str) -> tuple[int, ...]:

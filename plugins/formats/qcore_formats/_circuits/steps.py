@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 import qcore
-from qcore_formats._circuits.expressions import Linear, Value, angles
+from qcore_formats._circuits.linear import Linear, Value, angles
 
 WIDEST = 8  # qubits of a gate that is held as a matrix
 _OWN_INVERSE = {"id", "x", "y", "z", "h", "cx", "cy", "cz", "swap", "ccx", "cswap"}
