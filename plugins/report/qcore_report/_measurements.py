@@ -124,4 +124,4 @@ def _scale(counts: qcore.Counts, table: qcore.Real) -> qcore.Real:
 
 def _expected(counts: qcore.Counts, state: qcore.Complex) -> qcore.Real:
     table = np.asarray(counts.born.probabilities(state))
-    return table / _scale(counts, table).clip(1e-300)
+    return np.asarray(table / _scale(counts, table).clip(1e-300))
