@@ -6,6 +6,7 @@ from qcore._born import Born
 from qcore._circuit import Circuit, Gate, Parameter
 from qcore._context import Context, progress
 from qcore._counts import Counts
+from qcore._data import derive_seed, digest, plain, spreadsheet_text
 from qcore._device import connect
 from qcore._errors import BackendError, InputError, JobFailedError, QcoreError, TransientError, suggest
 from qcore._estimate import Estimate, Quantity, Record
@@ -42,7 +43,7 @@ from qcore._settings import Settings
 from qcore._shift import ParameterShift, shift_rule
 from qcore._state_table import StateTable
 from qcore._states import ideal_state, light_cone, named_circuit
-from qcore._storage import derive_seed, digest, plain, read_array, reading, spreadsheet_text, writing
+from qcore._storage import read_array, reading, writing
 from qcore._text import aligned, key_values, print_results
 from qcore._work import Quote
 

@@ -135,7 +135,8 @@ class Born:
     @cached_property
     def _bases(self) -> list[Complex]:
         merged = ([self.operators[site] for site in group] for group in self._groups)
-        return [reduce(np.kron, each).reshape(side**2, -1) for each, side in zip(merged, self._sides, strict=True)]
+        kron: Any = np.kron
+        return [reduce(kron, each).reshape(side**2, -1) for each, side in zip(merged, self._sides, strict=True)]
 
     @cached_property
     def _supports(self) -> list[Indices]:

@@ -3,15 +3,18 @@
 import math
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from qcore._arrays import Indices, Real
 from qcore._counts import Counts, compact
+from qcore._data import derive_seed, digest
 from qcore._errors import BackendError, InputError, JobFailedError, TransientError
 from qcore._ledger import Attempt
 from qcore._request import Request
-from qcore._storage import derive_seed, digest
 
 if TYPE_CHECKING:
     from qcore._order import Order
@@ -28,15 +31,20 @@ class Chunk:
         self._stopped = False
         self._tries = self._errors = 0
         self._not_before = 0.0
-        while stored := self.ledger.read(f"{self._stem}.json"):
-            attempt = Attempt(**stored)
-            if answer := self.ledger.read(f"{self._stem}.npz"):
-                self._add(answer["values"], answer.header["provenance"], attempt)
-            elif self.ledger.cloud and attempt.state != "failed":
+        while attempt := self.ledger.read(f"{self._stem}.json"):
+            if not self._restore(attempt) and self.ledger.cloud and attempt.state != "failed":
                 self.attempt = attempt
                 self.ledger.queued.add(attempt.key)
                 break
             self._tries += 1
+
+    def _restore(self, attempt: Attempt) -> bool:
+        """Take up the saved counts of an attempt, if there are any. Damaged ones are fetched again."""
+        with suppress(InputError):
+            if answer := self.ledger.read(f"{self._stem}.npz"):
+                self._add(answer["values"], answer.header, attempt)
+                return True
+        return False
 
     @property
     def is_open(self) -> bool:
@@ -87,12 +95,11 @@ class Chunk:
         if self._stopped or len(ledger.queued) >= (ledger.capabilities.max_pending or math.inf):
             return
         request, key = self._request(), digest(ledger.account.run, ledger.task, self._stem)
-        ledger.account.check(cost)
+        ledger.account.book(cost, ledger.capabilities.paid)
         self.order.record()
         attempt = Attempt(key, ledger.name, ledger.capabilities.paid, cost, request.seed, time.time())
         if ledger.cloud or attempt.paid:
             ledger.write(f"{self._stem}.json", attempt)
-        ledger.account.spent += cost
         ledger.queued.add(key)
         self.attempt = attempt
         if not ledger.cloud:
@@ -123,7 +130,7 @@ class Chunk:
     def _forget(self, attempt: Attempt) -> None:
         """Strike out a job that the service never took. The next attempt has the same key."""
         self.ledger.erase(f"{self._stem}.json")
-        self.ledger.account.spent -= attempt.shots
+        self.ledger.account.book(-attempt.shots, attempt.paid)
         self.ledger.queued.discard(attempt.key)
         self.attempt = None
 
@@ -140,12 +147,13 @@ class Chunk:
             self._finish(attempt, self.ledger.checked(counts, request))
 
     def _finish(self, attempt: Attempt, counts: Counts) -> None:
+        facts = {"provenance": counts.provenance, "discarded": counts.discarded}
         if self.ledger.folder:
-            self.ledger.write(f"{self._stem}.json", replace(attempt, state="done"))
-            answer = {"values": compact(counts.values)}
-            self.ledger.write(f"{self._stem}.npz", {"provenance": counts.provenance}, answer)
+            empty = int(np.sum(counts.totals == 0)) * self.shots
+            self.ledger.write(f"{self._stem}.json", replace(attempt, state="done", empty=empty))
+            self.ledger.write(f"{self._stem}.npz", facts, {"values": compact(counts.values)})
         self._close(attempt)
-        self._add(counts.values, counts.provenance, attempt)
+        self._add(counts.values, facts, attempt)
         if self.rows.size:
             raise JobFailedError(f"{self.rows.size} setting(s) of job {attempt.job or attempt.key} came back empty.")
 
@@ -153,9 +161,10 @@ class Chunk:
         self.ledger.queued.discard(attempt.key)
         self.attempt, self._tries = None, self._tries + 1
 
-    def _add(self, values: Real, provenance: Mapping[str, Any], attempt: Attempt) -> None:
+    def _add(self, values: Real, facts: Mapping[str, Any], attempt: Attempt) -> None:
         self.order.values[self.rows] += values
-        self.order.provenance |= provenance
+        self.order.provenance |= facts["provenance"]
+        self.order.discarded += facts["discarded"]
         if attempt.job:
             self.order.provenance.setdefault("jobs", []).append(attempt.job)
         self.rows = self.rows[~values.any(1)]

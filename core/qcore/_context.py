@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from qcore._data import derive_seed
 from qcore._errors import QcoreError
-from qcore._storage import derive_seed
 
 T = TypeVar("T")
 _IN_FLIGHT = 128  # tasks handed out at once; enough to fill a cluster, and memory stays flat

@@ -9,13 +9,11 @@ import numpy as np
 from qcore._counts import Counts
 from qcore._device import Device, joined
 from qcore._errors import InputError
-from qcore._job import Keys
+from qcore._job import DEFAULT_SHOTS, Keys
 from qcore._limits import check_limit
 from qcore._protocols import Estimator, Experiment, Plan, PlanningEstimator
 from qcore._request import Request, readout_counts
 from qcore._settings import Settings
-
-DEFAULT_SHOTS = 1000
 
 
 def choose_settings(keys: Keys, dims: tuple[int, ...], estimators: Iterable[Estimator], seed: int) -> Settings:
@@ -57,6 +55,8 @@ def measurement(experiment: Experiment, settings: Settings, keys: Keys, device: 
             values = np.array([each.values[order.argsort()] for each, order in zip(answers, shuffles, strict=False)])
             discarded = sum(each.discarded for each in answers[: len(rounds)])
             counts = replace(counts, values=values.sum(0), rounds=values, discarded=discarded)
+        if jobs := [job for each in answers for job in each.provenance.get("jobs", ())]:
+            counts = replace(counts, provenance={**counts.provenance, "jobs": jobs})
         return replace(counts, calibration=readout_counts(answers[-1])) if calibration else counts
 
     return joined([device.plan(each) for each in (*rounds, *calibration)], finish)

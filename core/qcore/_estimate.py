@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from qcore._arrays import Complex
 from qcore._counts import Counts
+from qcore._data import plain
 from qcore._errors import QcoreError
 from qcore._registry import specs
-from qcore._storage import Archive, plain, write_archive
+from qcore._storage import Archive, write_archive
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,17 @@ class Estimate:
     backend: str = ""
     estimator: str = ""
     source: str = ""
+
+    def __post_init__(self) -> None:
+        """Refuse now what could not be saved or read back."""
+        for name, quantity in self.quantities.items():
+            if not isinstance(quantity, Quantity):
+                raise TypeError(f"Quantity {name!r} is a {type(quantity).__name__}. Wrap it in qcore.Quantity.")
+        for name in () if isinstance(self.arrays, Archive) else self.arrays:
+            if name == "header" or getattr(self.arrays[name], "dtype", object) == object:  # noqa: E721
+                raise TypeError(f"Array {name!r} must be a NumPy array of numbers, and not named 'header'.")
+        if isinstance(self.warnings, str):
+            raise TypeError("`warnings` must be a tuple of sentences.")
 
     @property
     def rho(self) -> Complex:

@@ -12,15 +12,18 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
+from qcore._data import digest, without_secrets
 from qcore._errors import InputError
 from qcore._limits import LIMITS, check_limit
-from qcore._options import ArrayOption, Options, configure
+from qcore._options import ArrayOption, Options, case_folded, configure
 from qcore._registry import install_hint, registry
-from qcore._storage import digest, reading
+from qcore._storage import reading
+
+DEFAULT_SHOTS = 1000
 
 
 def _not_a_switch(value: Any) -> Any:
-    return str(value) if isinstance(value, bool) else value  # as text it is refused; as it is, true would be one shot
+    return str(value) if isinstance(value, bool) else value  # as text it is refused; as it is, true would be 1
 
 
 Shots = Annotated[int, Field(gt=0, le=LIMITS["shots per setting"]), BeforeValidator(_not_a_switch)]
@@ -41,7 +44,7 @@ class Keys(Options):
     estimator: Names | None = None
     shots: Shots | Literal["exact"] | None = None
     seed: NonNegativeInt | None = None
-    settings: PositiveInt | tuple[str, ...] | None = None
+    settings: Annotated[PositiveInt, BeforeValidator(_not_a_switch)] | tuple[str, ...] | None = None
     bases: dict[str, ArrayOption] = Field(default_factory=dict)
     rounds: Annotated[int, Field(gt=0, le=1000)] = 1
     mitigate: bool = False
@@ -87,20 +90,24 @@ class Job:
                     registry().find(kind, vendor)
         self.axes = dict(_axes(data.get("sweep", {})))
         check_limit("sweep points", len(self))
+        for path in (path for path, values in self.axes.items() if len(set(map(digest, values))) < len(values)):
+            raise InputError(f"The sweep of {'.'.join(path)} lists a value twice. To repeat points, use `repeats`.")
 
     @classmethod
     def load(cls, source: "str | Path | Mapping[str, Any] | Job", **overrides: Any) -> "Job":
         """Read a TOML file or a dict. `overrides` that are given take the place of its keys."""
+        if isinstance(source, Job | Mapping):
+            data, base, name = (
+                (source.data, source.base, source.name) if isinstance(source, Job) else (source, Path(), None)
+            )
+        else:
+            with reading(path := Path(source), "bytes in a job or circuit file"):
+                data, base, name = tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent, path.name
         given = {key: value for key, value in overrides.items() if value is not None}
-        if isinstance(source, Job):
-            return cls(source.data | given, source.base, source.name)
-        if isinstance(source, Mapping):
-            return cls({**source, **given})
-        path = Path(source)
-        with reading(path, "bytes in a job or circuit file"):
-            data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        folded = {key.lower(): value for key, value in data.items()}
-        return cls((folded if len(folded) == len(data) else data) | given, path.parent, path.name)
+        data = {**case_folded(data), **given}
+        if isinstance(data.get("sweep"), Mapping):
+            data["sweep"] = {key: values for key, values in data["sweep"].items() if key not in given}
+        return cls(data, base, name)
 
     def __len__(self) -> int:
         return math.prod(map(len, self.axes.values()))
@@ -127,9 +134,10 @@ class Job:
     def fingerprints(self) -> dict[str, str]:
         """Return hashes of the data that the job asks for, and of all that can change its results."""
         keys, first = self.keys, next(self.points())[1].table
-        measuring = ("shots", "seed", "settings", "bases", "rounds", "mitigate", "calibration_shots")
-        data = digest(first.problem(), [getattr(keys, name) for name in measuring], list(self.axes.items()))
-        return {"data": data, "whole": digest(data, first, keys.model_copy(update={"max_shots": 0, "workers": 0}))}
+        measuring = [getattr(keys, name) for name in ("seed", "settings", "bases", "rounds", "mitigate")]
+        data = digest(first.problem(), measuring, keys.shots or DEFAULT_SHOTS, keys.calibration_shots, list(self.axes))
+        rest = keys.model_copy(update={"max_shots": 0, "workers": 0})
+        return {"data": data, "whole": digest(data, first, without_secrets(rest), list(self.axes.values()))}
 
 
 def _put(data: dict[str, Any], path: tuple[str, ...], value: Any) -> None:
@@ -151,6 +159,10 @@ def _axes(table: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, .
     where = ".".join(("sweep", *path))
     if path in (("max_shots",), ("workers",)):
         raise InputError(f"`{path[0]}` holds for the whole run, so it cannot be swept.")
+    if path == ("estimator",):
+        raise InputError(
+            "Each point takes its own shots. To fit the same counts with several, set `estimator` to a list."
+        )
     if path == ("repeats",) and type(table) is int and table > 0:
         check_limit("sweep points", table)
         yield path, list(range(table))

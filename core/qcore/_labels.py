@@ -39,6 +39,12 @@ def infer_dims(settings: Sequence[str], outcomes: Sequence[str], bases: Mapping[
         ):
             raise InputError(f"The labels do not settle how many levels site {site} has. Give `dims`.")
         dims.append(dim)
+    for site, label in enumerate(parts[0] if len(set(dims)) > 1 else ()):
+        if dims[site] > 2 and label.upper() in basis_labels(2) and label not in bases:  # perhaps 3 was meant as 11
+            raise InputError(
+                f"An outcome has a digit above 1 on site {site}, whose bases are a qubit's. "
+                "Write one digit for each site or, if the sites do differ in their levels, give `dims`."
+            )
     return dims
 
 

@@ -4,21 +4,22 @@ Whatever could cost money is on disk before it is sent, and counts are on disk b
 the same requests again therefore replays them, and buys only what is missing.
 """
 
-import json
+import math
 import secrets
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from qcore._circuit import Circuit
 from qcore._counts import Counts
+from qcore._data import digest, plain
 from qcore._errors import BackendError, InputError
 from qcore._protocols import Capabilities, CloudBackend, CompilingBackend
 from qcore._request import Request
-from qcore._storage import Archive, digest, plain, write_archive, write_json
+from qcore._storage import Archive, read_json, write_archive, write_json
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Account:
     folder: Path | None = None
     max_shots: int | None = None
     spent: int = 0
+    approved: float = math.inf  # paid shots that the user has agreed to, and that are not yet spent
     queued: dict[str, set[str]] = field(default_factory=dict)  # keys, by backend
 
     def check(self, shots: int) -> None:
@@ -37,6 +39,15 @@ class Account:
                 f"The run needs {shots:,} shots after the {self.spent:,} already taken, but max_shots is "
                 f"{self.max_shots:,}. Raise max_shots, or take fewer shots."
             )
+
+    def book(self, shots: int, paid: bool) -> None:
+        """Count shots as spent, or with a negative number as not spent after all."""
+        self.check(max(shots, 0))
+        if paid and shots > self.approved:
+            raise InputError(
+                "The estimator asked for more paid shots than were agreed to. Its `shot_ceiling` is too low."
+            )
+        self.spent, self.approved = self.spent + shots, self.approved - shots * paid
 
 
 @dataclass(frozen=True)
@@ -51,12 +62,18 @@ class Attempt:
     sent: float
     state: str = "sending"
     job: str | None = None
+    empty: int = 0  # shots of the rows that came back without counts
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        names = [each.name for each in fields(cls)]
+        data = read_json(path, *names)
+        return cls(*(data[name] for name in names))
 
 
 def attempts(folder: Path | None) -> Iterator[Attempt]:
     """Yield every job that was written down under `folder`."""
-    for path in folder.glob("**/job-*-*-*.json") if folder else ():
-        yield Attempt(**json.loads(path.read_bytes()))
+    return map(Attempt.read, folder.glob("**/job-*-*-*.json") if folder else ())
 
 
 @lru_cache(8)
@@ -72,6 +89,8 @@ class Ledger:
         self.seed, self.task, self.setup = seed, task, setup
         self.folder = account.folder and account.folder / task
         self.capabilities: Capabilities = backend.capabilities
+        if self.capabilities.paid:  # exact answers bypass the ledger, so nothing would count or keep them
+            self.capabilities = replace(self.capabilities, exact=False, gradients=False)
         self.cloud = isinstance(backend, CloudBackend)
         self.queued = account.queued.setdefault(name, set())
         self.numbers = count()
@@ -99,10 +118,11 @@ class Ledger:
         return self.folder is not None and (self.folder / name).exists()
 
     def read(self, name: str) -> Any:
-        """Return a .json file's data or a .npz file's `Archive`, or None if it is not there."""
+        """Return the `Attempt`, `Archive` or other data in a file, or None if it is not there."""
         if self.folder is None or not self.holds(name):
             return None
-        return Archive(self.folder / name) if name.endswith(".npz") else json.loads((self.folder / name).read_bytes())
+        reader = Archive if name.endswith(".npz") else Attempt.read if name.startswith("job-") else read_json
+        return reader(self.folder / name)
 
     def write(self, name: str, data: Any, arrays: Mapping[str, Any] | None = None) -> None:
         if self.folder and arrays:

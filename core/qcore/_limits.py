@@ -12,6 +12,7 @@ LIMITS = {
     "settings": 2**20,
     "settings x outcomes": 2**26,
     "shots per setting": 10**12,
+    "jobs for one request": 100_000,
     "sweep points": 10**6,
     "bytes in a job or circuit file": 2**23,
     "bytes in a data file": 2**31,

@@ -27,11 +27,9 @@ def as_state(state: ArrayLike, size: int) -> Complex:
     array = array.ravel() if array.shape in ((size, 1), (1, size)) else array
     if array.shape not in ((size,), (size, size)):
         raise InputError(f"Expected a state of shape ({size},) or ({size}, {size}), but got {array.shape}.")
-    weight = np.vdot(array, array).real if array.ndim == 1 else np.trace(array).real
-    if not abs(weight - 1) < 2e-3:
-        raise InputError(f"The state's probabilities sum to {weight:.4g}. Normalise it.")
+    array = _normalised(array)
     if array.ndim == 1:
-        return frozen(array / np.sqrt(weight), complex)
+        return frozen(array / np.linalg.norm(array), complex)
     if not np.abs(array - array.conj().T).max() < 1e-6:
         raise InputError("The density matrix is not Hermitian.")
     values, vectors = np.linalg.eigh(array)
@@ -40,6 +38,14 @@ def as_state(state: ArrayLike, size: int) -> Complex:
     if values[0] < -1e-12:
         array = (vectors * values.clip(0)) @ vectors.conj().T
     return frozen(array / np.trace(array).real, complex)
+
+
+def _normalised(state: ArrayLike) -> Complex:
+    array = np.asarray(state, complex)
+    weights = np.vdot(array, array) if array.ndim == 1 else np.einsum("...ii", density_matrix(array))
+    if not (np.abs(weights - 1) < 2e-3).all():
+        raise InputError(f"The state's probabilities sum to {np.ravel(weights)[0].real:.4g}. Normalise it.")
+    return array
 
 
 def _root(rho: Complex) -> Complex:
@@ -53,7 +59,7 @@ def fidelity(a: ArrayLike, b: ArrayLike) -> Any:
     >>> float(fidelity([1, 0], np.eye(2) / 2))
     0.5
     """
-    first, second = sorted((np.asarray(a, complex), np.asarray(b, complex)), key=np.ndim)
+    first, second = sorted((_normalised(a), _normalised(b)), key=np.ndim)
     if first.shape[-1:] != second.shape[-1:]:
         raise InputError(f"States of shapes {np.shape(a)} and {np.shape(b)} have no fidelity: their sizes differ.")
     if first.ndim == 1:
@@ -64,7 +70,7 @@ def fidelity(a: ArrayLike, b: ArrayLike) -> Any:
 
 def purity(rho: ArrayLike) -> Any:
     """Return tr ρ²."""
-    return (np.abs(density_matrix(rho)) ** 2).sum((-2, -1))
+    return (np.abs(density_matrix(_normalised(rho))) ** 2).sum((-2, -1))
 
 
 def entropy(rho: ArrayLike) -> Any:
@@ -73,7 +79,7 @@ def entropy(rho: ArrayLike) -> Any:
     >>> round(float(entropy(np.eye(2) / 2)), 4)
     0.6931
     """
-    return shannon_entropy(np.linalg.eigvalsh(density_matrix(rho)))
+    return shannon_entropy(np.linalg.eigvalsh(density_matrix(_normalised(rho))))
 
 
 def shannon_entropy(probabilities: ArrayLike) -> Any:

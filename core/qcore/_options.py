@@ -31,9 +31,9 @@ class Options(BaseModel):
     def parse(cls, values: Mapping[str, Any], where: str, base: Path = Path()) -> Self:
         """Validate `values`, with paths relative to `base`. A mistake is reported as being in `where`."""
         try:
-            # People capitalise keys, so case matters only where a key is given twice.
-            folded = {key if key in cls.model_fields else str(key).lower(): value for key, value in values.items()}
-            return cls.model_validate(folded if len(folded) == len(values) else values, context=base)
+            return cls.model_validate(
+                values if values.keys() <= cls.model_fields.keys() else case_folded(values), context=base
+            )
         except ValidationError as error:
             faults = {fault["loc"][:1]: cls._explain(fault) for fault in reversed(error.errors())}
             raise InputError(f"In {where}: {' '.join(reversed(faults.values()))}") from None
@@ -48,6 +48,12 @@ class Options(BaseModel):
         if fault["type"] == "value_error":
             return f"{key}: {fault['ctx']['error']}" if key else str(fault["ctx"]["error"])
         return f"{key} = {fault['input']!r:.60}: {fault['msg']}."
+
+
+def case_folded(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return `values` with lower-case keys, as people capitalise them, unless that would merge two."""
+    folded = {str(key).lower(): value for key, value in values.items()}
+    return folded if len(folded) == len(values) else values
 
 
 def located(path: str | Path, info: ValidationInfo) -> Path:

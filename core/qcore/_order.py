@@ -12,11 +12,12 @@ import numpy as np
 from qcore._chunk import Chunk
 from qcore._context import progress
 from qcore._counts import Counts
+from qcore._data import digest
 from qcore._errors import InputError
 from qcore._ledger import Ledger, circuit_digest
+from qcore._limits import check_limit
 from qcore._protocols import Capabilities
 from qcore._request import Request
-from qcore._storage import digest
 
 _LONGEST_PAUSE = 15  # seconds between polls
 
@@ -28,6 +29,7 @@ class Order:
         self.ledger, self.asked, self.number = ledger, asked, next(ledger.numbers)
         self.values = np.zeros((len(asked), asked.outcomes))
         self.provenance: dict[str, Any] = {}
+        self.discarded = 0.0
         self.error: Exception | None = None
         self._name = f"request-{self.number:04}.npz"
         stored = ledger.read(self._name)
@@ -89,7 +91,8 @@ class Order:
         if request.shots is None:  # free and repeatable, so it is not recorded
             answer = ledger.checked(ledger.backend.run(request), request)
             return replace(answer, provenance={**answer.provenance, **origin})
-        return request.counts(self.values, **self.provenance | origin)
+        counts = request.counts(self.values, **self.provenance | origin)
+        return replace(counts, discarded=self.discarded) if self.discarded else counts
 
 
 def _split(request: Request, limits: Capabilities) -> Iterator[tuple[int, int, int]]:
@@ -97,6 +100,9 @@ def _split(request: Request, limits: Capabilities) -> Iterator[tuple[int, int, i
     if not (shots := request.shots):
         return
     parts = math.ceil(shots / min(limits.max_shots or shots, limits.max_total_shots or shots))
+    groups = math.ceil(len(request) / (limits.max_rows or len(request)))
+    jobs = max(parts * groups, len(request) * shots / (limits.max_total_shots or math.inf))
+    check_limit("jobs for one request", jobs, "Take fewer shots.")
     for part in range(parts):
         share = shots // parts + (part < shots % parts)
         step = min(limits.max_rows or len(request), (limits.max_total_shots or share * len(request)) // share)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
-from qcore._arrays import Complex, Real
+from qcore._arrays import Complex, Real, assign
 from qcore._circuit import Circuit
 from qcore._context import Context
 from qcore._counts import Counts
@@ -18,7 +18,7 @@ class Capabilities:
     """What a backend can do, known without running anything. None means no limit."""
 
     paid: bool = True  # until it is known to be local
-    source: Literal["hardware", "simulator"] = "simulator"
+    source: Literal["hardware", "simulator", ""] = ""  # by default, hardware if it is paid
     noisy: bool = False
     seeded: bool = True  # the same request gives the same counts
     exact: bool = False  # takes requests whose shots are None
@@ -32,6 +32,9 @@ class Capabilities:
     max_total_shots: int | None = None  # in a job
     max_pending: int | None = None  # jobs at once
     visible_after: float = 0  # seconds until `find` is sure to see a job, where a repeated key would make a second
+
+    def __post_init__(self) -> None:
+        assign(self, source=self.source or ("hardware" if self.paid else "simulator"))
 
 
 class Backend(Protocol):

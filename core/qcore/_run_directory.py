@@ -2,12 +2,12 @@
 
 import csv
 import io
-import json
 import logging
 import re
 import secrets
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -16,12 +16,13 @@ from typing import Any, Self
 import numpy as np
 
 from qcore._counts import Counts
+from qcore._data import plain, spreadsheet_text, without_secrets
 from qcore._errors import InputError
 from qcore._estimate import Estimate, Record
 from qcore._job import Job
 from qcore._ledger import attempts
 from qcore._registry import registry
-from qcore._storage import FORMAT, checked_format, plain, read_array, reading, spreadsheet_text, write_json, writing
+from qcore._storage import FORMAT, read_array, read_json, write_json, writing
 
 log = logging.getLogger("qcore")
 
@@ -40,22 +41,31 @@ class Run:
         base = out or job.base / "runs" / stem
         if out and out.is_dir() and not _is_free(out) and not (out / "run.json").exists():
             base = out / stem  # a folder of other things
+        if base.exists() and not base.is_dir():
+            raise InputError(f"{base} is a file, so it cannot hold a run. Give --out a directory.")
         base = base if base.name else base.absolute()
         numbered = (path for path in base.parent.glob("*-*") if re.fullmatch(rf"{re.escape(base.name)}-\d+", path.name))
-        for path in (base, *sorted(numbered)):
-            if (path / "run.json").exists() and not (info := read_run(path).info)["finished"]:
-                paid = any(attempt.paid for attempt in attempts(path))
-                # Paid counts are worth keeping through changes to anything but what is measured.
-                if info["fingerprints"]["data" if paid else "whole"] == prints["data" if paid else "whole"]:
-                    return cls(path, info | _described(job, prints))
-                if paid:
-                    log.warning("%s holds an unfinished paid run of a different job. It is left as it is.", path)
+        runs = (read_run(path) for path in (base, *sorted(numbered)) if (path / "run.json").exists())
+        unfinished = [(run, run.paid_backends()) for run in runs if not run.info["finished"]]
+        for run, paid in sorted(unfinished, key=lambda pair: not pair[1]):
+            if paid and paid.isdisjoint(name for _, at in job.points() for name in at.backends):
+                continue
+            # Paid counts are worth keeping through changes to anything but what is measured.
+            if run.info["fingerprints"]["data" if paid else "whole"] == prints["data" if paid else "whole"]:
+                return cls(run.path, run.info | _described(job, prints))
+            if paid:
+                log.warning("%s holds an unfinished paid run of a different job. It is left as it is.", run.path)
         paths = (base.with_name(f"{base.name}-{number}") if number > 1 else base for number in count(1))
         path = next(filter(_is_free, paths))
         seed = secrets.randbits(31) if job.keys.seed is None else job.keys.seed
         started = datetime.now(UTC).isoformat(timespec="seconds")
         info = {"format": FORMAT, "id": secrets.token_hex(16), "created": started, "finished": False, "seed": seed}
-        return cls(path, info | _described(job, prints))
+        return cls(path, info | _described(job, prints) | {"tasks": [], "owed": {}})
+
+    def paid_backends(self) -> set[str]:
+        """Return the backends that this run pays, if it has bought anything yet."""
+        bought = {attempt.backend for attempt in attempts(self.path) if attempt.paid}
+        return bought and bought | set(self.info["owed"].values())
 
     @property
     def exists(self) -> bool:
@@ -83,7 +93,7 @@ class Run:
         self.info |= changes | {"versions": self.info.get("versions", {}) | _versions()}
         write_json(self.path / "run.json", self.info, sync=True)
 
-    def save(self, record: Record) -> None:
+    def save(self, record: Record, stamp: str) -> None:
         folder = self.path / record.name
         if record.counts is not None:
             record.counts.save(folder / "counts.npz")
@@ -93,18 +103,18 @@ class Run:
         for estimate in record.estimates:
             estimate.save(folder / f"estimate-{estimate.estimator}.npz")
         names = [each.estimator for each in record.estimates]
-        done = self.info["fingerprints"]["whole"] if all(each.status == "ok" for each in record.estimates) else None
+        done = stamp if all(each.status == "ok" for each in record.estimates) else None
         write_json(folder / "task.json", {"estimators": names, "done": done})
 
-    def holds(self, name: str) -> bool:
-        """Say whether a task already succeeded, for the job as it is now."""
-        path = self.path / name / "task.json"
-        return path.exists() and json.loads(path.read_bytes())["done"] == self.info["fingerprints"]["whole"]
+    def done(self, name: str) -> str | None:
+        """Return the stamp with which a task succeeded, if it did."""
+        with suppress(InputError):  # what is missing or damaged is worked out again
+            return read_json(self.path / name / "task.json", "done")["done"] or None
+        return None
 
     def estimates(self, name: str) -> list[Estimate]:
-        with reading(path := self.path / name / "task.json"):
-            estimators = json.loads(path.read_bytes())["estimators"]
-        return [Estimate.load(path.with_name(f"estimate-{estimator}.npz")) for estimator in estimators]
+        estimators = read_json(self.path / name / "task.json", "estimators")["estimators"]
+        return [Estimate.load(self.path / name / f"estimate-{estimator}.npz") for estimator in estimators]
 
     def record(self, name: str) -> Record:
         counts, target = self.path / name / "counts.npz", self.path / name / "target.npy"
@@ -113,8 +123,10 @@ class Run:
 
     def records(self) -> Iterator[Record]:
         """Yield what each backend gave, point by point."""
-        paths = sorted([*self.path.glob("*/task.json"), *self.path.glob("points/*/task.json")])
-        return (self.record(path.parent.relative_to(self.path).as_posix()) for path in paths)
+        paths = [*self.path.glob("*/task.json"), *self.path.glob("points/*/task.json")]
+        order = {name: place for place, name in enumerate(self.info["tasks"])}
+        names = sorted(path.parent.relative_to(self.path).as_posix() for path in paths)
+        return map(self.record, sorted(names, key=lambda name: order.get(name, len(order))))
 
     def write_table(self, estimates: Sequence[Estimate], axes: Sequence[str]) -> None:
         """Write results.csv, with one row for each quantity of each result."""
@@ -136,8 +148,7 @@ def read_run(path: str | Path) -> Run:
     file = Path(path, "run.json")
     if not file.exists():
         raise InputError(f"{path} is not a run directory: it has no run.json.")
-    with reading(file):
-        return Run(Path(path), checked_format(json.loads(file.read_bytes())))
+    return Run(Path(path), read_json(file, "format", "id", "finished", "seed", "fingerprints", "job", "tasks", "owed"))
 
 
 def _is_free(path: Path) -> bool:
@@ -147,15 +158,7 @@ def _is_free(path: Path) -> bool:
 
 
 def _described(job: Job, prints: Mapping[str, str]) -> dict[str, Any]:
-    return {"fingerprints": prints, "job": _without_secrets(plain(job.data))}
-
-
-def _without_secrets(data: Any) -> Any:
-    """No bundled option holds a credential, but options that pass through to a third party's device might."""
-    if not isinstance(data, dict):
-        return data
-    secret = re.compile(r"token|secret|passw|credential|auth|key$|_key_", re.IGNORECASE)
-    return {key: "(not saved)" if secret.search(key) else _without_secrets(value) for key, value in data.items()}
+    return {"fingerprints": prints, "job": without_secrets(plain(job.data))}
 
 
 def _versions() -> dict[str, str]:

@@ -5,10 +5,12 @@ import secrets
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
 from qcore._context import Context, progress
+from qcore._data import digest
 from qcore._design import choose_settings
 from qcore._errors import BackendError, InputError, QcoreError
 from qcore._estimate import Estimate, Record
@@ -19,7 +21,6 @@ from qcore._order import wait
 from qcore._protocols import Experiment
 from qcore._run_directory import Run
 from qcore._settings import Settings
-from qcore._storage import digest
 from qcore._task import Task, tasks
 from qcore._work import Quote, Work, perform
 
@@ -53,6 +54,7 @@ def run(
         costs = [f"{q.shots + q.ceiling:,} shots on {q.backend}" for q in quotes if q.paid and q.shots + q.ceiling]
         if costs and not (confirm(quotes) if callable(confirm) else confirm):
             raise InputError(f"Nothing was submitted. To buy {', '.join(costs)}, pass --yes (confirm=True in Python).")
+        runner.account.approved = sum(q.shots + q.ceiling for q in quotes if q.paid)
         with options.open() if options else nullcontext() as executor:
             return runner.execute(Context(executor=executor))
 
@@ -95,7 +97,7 @@ class _Runner:
     def _tasks(self) -> Iterator[Task]:
         """Yield the tasks that have not already succeeded."""
         every = (task for point in tasks(self.job, self.seed) for task in point)
-        return (task for task in every if not (self.run and self.run.holds(task.name)))
+        return (task for task in every if not (self.run and (done := self.run.done(task.name)) and done == task.stamp))
 
     def _open(self, task: Task) -> Any:
         """Return the task's backend, or why it is out of reach. Only the latest options of each are kept open."""
@@ -159,46 +161,59 @@ class _Runner:
         return work
 
     def execute(self, context: Context) -> list[Estimate]:
-        if self.run:
-            self.run.lock()
-            self.run.write_info()
+        if run := self.run:
+            run.lock()
+            # What was begun on a paid backend stays owed until it succeeds, even if a later job leaves it out.
+            owed = {name: work.task.backend for work in self.works.values() if work.paid for name in work.ledgers}
+            owed |= {name: record.estimates[0].backend for name, record in self.unreachable.items()}
+            run.write_info(owed=run.info["owed"] | owed)
         wait([order for work in self.works.values() for order in work.orders])
         fresh = self.unreachable | {name: work.finish(context) for name, work in self.works.items()}
-        if not self.run:
+        if not run:
             [point] = tasks(self.job, self.seed)
             records = point[0].fitter.compare([fresh[task.name] for task in point])
             return [each for record in records for each in record.estimates]
+        for name, work in self.works.items():
+            run.save(fresh[name], work.task.stamp)
         if self.job.axes:
+            sent, kept = tee(task for task in self._tasks() if task.name not in fresh)
             with progress("Sweeping", len(self.job) * len(self.job.backends) - len(fresh)) as finished:
-                for record in context.map(perform, (task for task in self._tasks() if task.name not in fresh)):
-                    self.run.save(record)
+                for record, task in zip(context.map(perform, sent), kept, strict=True):
+                    run.save(record, task.stamp)
                     finished(1)
-        results = [each for point in tasks(self.job, self.seed) for each in self._conclude(self.run, point, fresh)]
-        self.run.write_table(results, [".".join(path) for path in self.job.axes])
-        self.run.write_info(finished=all(each.status == "ok" for each in results) and not self._queued())
-        if self.run.info["finished"]:
-            log.info("Saved in %s", self.run.path)
+        names, results = list[str](), list[Estimate]()
+        for point in tasks(self.job, self.seed):
+            names += [task.name for task in point]
+            results += self._conclude(run, point, fresh)
+        run.write_table(results, [".".join(path) for path in self.job.axes])
+        settled = {key for name, work in self.works.items() if run.done(name) for key in (name, *work.ledgers)}
+        owed = {key: backend for key, backend in run.info["owed"].items() if key not in settled}
+        whole = all(each.status == "ok" for each in results) and not (owed and run.paid_backends())
+        run.write_info(tasks=names, owed=owed, finished=whole)
+        if whole:
+            log.info("Saved in %s", run.path)
         else:
             self._say_unfinished()
         return results
 
     def _conclude(self, run: Run, point: list[Task], fresh: dict[str, Record]) -> list[Estimate]:
         """Compare the backends of one point and save it. A sweep's arrays stay on disk."""
-        if len(point) > 1 or point[0].name in fresh:
-            records = [fresh.pop(task.name) if task.name in fresh else run.record(task.name) for task in point]
-            records = point[0].fitter.compare(records)
-            for record in records:
-                run.save(record)
-            if not self.job.axes:
-                return [each for record in records for each in record.estimates]
-        return [each for task in point for each in run.estimates(task.name)]
-
-    def _queued(self) -> list[str]:
-        return [f"{each.job} on {each.backend}" for each in attempts(self.account.folder) if each.state == "queued"]
+        if len(point) > 1 or point[0].name in self.unreachable:
+            records = [fresh[task.name] if task.name in fresh else run.record(task.name) for task in point]
+            for task, record in zip(point, point[0].fitter.compare(records), strict=True):
+                run.save(record._replace(counts=None, target=None), task.stamp)
+                fresh |= {} if self.job.axes else {task.name: record}
+        in_memory = {} if self.job.axes else fresh
+        found = (
+            in_memory[task.name].estimates if task.name in in_memory else run.estimates(task.name) for task in point
+        )
+        return [each for estimates in found for each in estimates]
 
     def _say_unfinished(self) -> None:
         if self.run and self.run.exists:
-            log.warning("The run in %s is unfinished. Run the same job again to resume it.", self.run.path)
-            if queued := self._queued():
+            owed = ", ".join(dict.fromkeys(self.run.info["owed"].values()))
+            message = "The run in %s is unfinished%s. Run the same job again to resume it, or give --out for new data."
+            log.warning(message, self.run.path, owed and f" on {owed}")
+            if queued := [f"{job.job} on {job.backend}" for job in attempts(self.run.path) if job.state == "queued"]:
                 command = f"qcore cancel {shlex.quote(str(self.run.path))}"
                 log.warning("Still queued: %s. To cancel: %s", ", ".join(queued), command)

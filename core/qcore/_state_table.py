@@ -2,11 +2,11 @@
 
 import math
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 from pydantic import Field, PositiveInt, PrivateAttr, ValidationInfo, model_validator
 
-from qcore._arrays import Complex
+from qcore._arrays import Complex, assign
 from qcore._circuit import Circuit
 from qcore._errors import InputError
 from qcore._limits import LIMITS, check_limit
@@ -38,7 +38,6 @@ class StateTable(Options):
     """What to compare with; by default the circuit's ideal output."""
 
     _experiment: Experiment = PrivateAttr()
-    _target: Complex | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _resolve(self, info: ValidationInfo) -> Self:
@@ -48,7 +47,7 @@ class StateTable(Options):
         self._experiment = Experiment(circuit, tuple(range(len(circuit.dims))) if self.sites is None else self.sites)
         dims = self._experiment.dims
         if self.target is not None:
-            self._target = read_target(self.target, dims, choi=self.choi, base=located("", info))
+            assign(self, target=read_target(self.target, dims, choi=self.choi, base=located("", info)))
         return self
 
     def _read(self, info: ValidationInfo) -> Circuit:
@@ -62,6 +61,8 @@ class StateTable(Options):
                 size = round(math.log(max(self.density.shape), max(dims, 2)))
             check_limit("sites", size)
             dims = (dims,) * size
+        if "size" in self.model_fields_set and self.size != len(dims):
+            raise InputError(f"`size` is {self.size}, but the state has {len(dims)} sites. Leave `size` out.")
         return Circuit(dims, initial=self.density) if self.name is None else named_circuit(self.name, dims)
 
     def problem(self) -> Experiment:
@@ -72,6 +73,6 @@ class StateTable(Options):
         circuit, sites, _ = self._experiment
         levels = math.prod(self._experiment.dims)
         amplitudes = math.prod(circuit.dims_of(light_cone(circuit, sites)[0])) * (levels if self.choi else 1)
-        if self._target is not None or amplitudes > 2**24 or levels > LIMITS["levels of the measured state"]:
-            return self._target
+        if self.target is not None or amplitudes > 2**24 or levels > LIMITS["levels of the measured state"]:
+            return cast("Complex | None", self.target)
         return ideal_state(circuit, sites, choi=self.choi)

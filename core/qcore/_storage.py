@@ -1,9 +1,6 @@
 """Files: read within limits, written whole or not at all, and never pickled."""
 
-import dataclasses
-import hashlib
 import json
-import math
 import os
 import zipfile
 import zlib
@@ -15,8 +12,8 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
 
+from qcore._data import plain
 from qcore._errors import InputError
 from qcore._limits import check_limit
 
@@ -68,6 +65,20 @@ def writing(path: Path, *, sync: bool = False) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
+def read_json(path: Path, *keys: str) -> dict[str, Any]:
+    """Read a JSON object of a run, which must have these `keys`."""
+    with reading(path):
+        try:
+            data = json.loads(path.read_bytes())
+        except ValueError:
+            data = None
+        if isinstance(data, dict) and "format" in keys:
+            checked_format(data)
+        if not isinstance(data, dict) or not data.keys() >= set(keys):
+            raise InputError("The file is damaged. Restore it from a backup, or give --out to start a new run.")
+        return data
+
+
 def write_json(path: Path, data: Any, *, sync: bool = False) -> None:
     with writing(path, sync=sync) as file:
         file.write(json.dumps(plain(data), indent=1).encode())
@@ -76,8 +87,10 @@ def write_json(path: Path, data: Any, *, sync: bool = False) -> None:
 def write_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any], *, sync: bool = False) -> None:
     """Write a .npz file whose entry `header` holds JSON."""
     text = json.dumps(plain({"format": FORMAT, **header}))
-    with writing(path, sync=sync) as file:
-        np.savez(file, header=np.array(text.encode()), **arrays)
+    with writing(path, sync=sync) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in {**arrays, "header": np.array(text.encode())}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                np.lib.format.write_array(entry, np.asarray(array), allow_pickle=False)
 
 
 class Archive(Mapping[str, NDArray[Any]]):
@@ -108,51 +121,3 @@ def checked_format(header: dict[str, Any]) -> dict[str, Any]:
     if header.get("format") != FORMAT:
         raise InputError(f"It has format {header.get('format')}, and this qcore reads format {FORMAT}. Upgrade qcore.")
     return header
-
-
-def plain(value: Any) -> Any:
-    """Return `value` as JSON data. Complex arrays become {"real": ..., "imag": ...}; NaN becomes null."""
-    if isinstance(value, np.ndarray | np.generic | complex):
-        array = np.asarray(value)
-        if array.dtype.kind == "c":
-            return {"real": plain(array.real), "imag": plain(array.imag)}
-        return plain(array.tolist()) if array.dtype.kind == "f" and not np.isfinite(array).all() else array.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, str | int) else plain(_unpacked(value))
-
-
-def _unpacked(value: Any) -> Any:
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, BaseModel):
-        return {name: getattr(value, name) for name in type(value).model_fields}
-    return str(value) if isinstance(value, Path) else getattr(value, "__qualname__", type(value).__qualname__)
-
-
-def digest(*parts: Any) -> str:
-    """Return a hash of the contents of `parts`, the same in every process. A path stands for its file."""
-
-    def contents(value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
-            return [value.shape, hashlib.sha256(value.tobytes()).hexdigest()] if value.ndim else value.item()
-        if isinstance(value, Path) and value.is_file():
-            with value.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-        return str(value) if isinstance(value, complex) else _unpacked(value)
-
-    return hashlib.sha256(json.dumps(parts, default=contents, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def derive_seed(*parts: Any) -> int:
-    """Return a 31-bit seed hashed from `parts`. Adding to a seed would make some simulators' streams overlap."""
-    return int(digest(*parts), 16) % 2**31
-
-
-def spreadsheet_text(text: str) -> str:
-    """Return `text` so that a spreadsheet shows it and does not run it as a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -8,15 +8,16 @@ from threadpoolctl import threadpool_limits
 
 from qcore._arrays import Complex
 from qcore._context import Context
-from qcore._design import DEFAULT_SHOTS, choose_settings, measurement
+from qcore._data import derive_seed, digest, without_secrets
+from qcore._design import choose_settings, measurement
 from qcore._device import Device
 from qcore._errors import InputError
 from qcore._estimate import Estimate, Record
 from qcore._fit import check_problem
+from qcore._job import DEFAULT_SHOTS
 from qcore._ledger import Account, Ledger, attempts
 from qcore._order import Order, wait
 from qcore._protocols import AdaptiveEstimator
-from qcore._storage import derive_seed, digest
 from qcore._task import Task
 
 
@@ -41,6 +42,7 @@ class Work:
         self._estimators = {name: options.open() for name, options in task.fitter.estimators.items()}
         self._adaptive: dict[str, Device] = {}
         self.orders: list[Order] = []
+        self.ledgers: list[str] = []
         for name, estimator in self._estimators.items():
             check_problem(name, estimator, task.kind)
             if isinstance(estimator, AdaptiveEstimator):
@@ -56,7 +58,8 @@ class Work:
     def _device(self, purpose: str) -> Device:
         task = self.task
         seed, folder = derive_seed(task.seed, task.backend, purpose), f"{task.name}/ledger/{purpose}"
-        ledger = Ledger(self._backend, task.backend, self._account, seed, folder, digest(task.options))
+        self.ledgers.append(folder)
+        ledger = Ledger(self._backend, task.backend, self._account, seed, folder, digest(without_secrets(task.options)))
         return Device(ledger, [wrapper.open() for wrapper in task.wrappers])
 
     def _shots(self, device: Device) -> int | None:
@@ -72,7 +75,7 @@ class Work:
     def quote(self) -> Quote:
         ceiling = 0
         for name, device in self._adaptive.items():
-            spent = sum(each.shots for each in attempts(device.ledger.folder) if each.state == "done")
+            spent = sum(each.shots - each.empty for each in attempts(device.ledger.folder) if each.state == "done")
             ceiling += max(0, self._estimators[name].shot_ceiling(self._problem, self._shots(device)) - spent)
         unsent = [shots for order in self.orders for shots in order.unsent]
         settings = next((len(order.asked) for order in self.orders if not order.asked.calibration), 0)

@@ -124,6 +124,7 @@ def test_metrics_are_qiskits():
         (lambda: Circuit((2,)).add("rx", 0), "needs an angle"),
         (lambda: Circuit((2,)).add("unitary", 0, matrix=[[1, 1], [0, 1]]), "not unitary"),
         (lambda: Circuit((2,), initial=np.diag([2, -1])), "negative eigenvalue"),
+        (lambda: qcore.fidelity([1, 1], np.eye(2) / 2), "sum to 2"),
         (lambda: Circuit((2,) * 1000), "limit is 256"),
     ],
 )

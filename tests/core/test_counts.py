@@ -28,6 +28,7 @@ def test_dimensions_are_inferred_only_where_labels_settle_them():
     [
         ({"X": {"01010": 1}}, "5 digits, but the settings name 1"),
         ({"XX": {"00": 1}, "X": {"0": 1}}, "same sites"),
+        ({"ZZ": {0: 5, 3: 5}}, "one digit for each site"),
         ({"Q": {"0": 1}}, "no basis 'Q'"),
         ({"X": {"0": -1}}, "negative"),
         ({"X": {"0": float("nan")}}, "not a real count"),

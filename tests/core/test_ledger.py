@@ -19,6 +19,7 @@ class Service:
 class Cloud(qcore.Options):
     device: str = ""
     token: str = ""
+    qubits: int = 0
 
     @property
     def capabilities(self):
@@ -135,8 +136,62 @@ def test_other_options_do_not_mix_with_bought_counts_and_secrets_are_not_saved()
     with pytest.raises(KeyboardInterrupt):
         run(backends={"cloud": {"token": "hunter2"}})
     with pytest.raises(qcore.InputError, match="other options"):
-        run()
+        run(backends={"cloud": {"qubits": 1}})
+    assert run(backends={"cloud": {"token": "rotated"}})[0].status == "ok"
     assert not any(b"hunter2" in path.read_bytes() for path in Path("runs").rglob("*.*"))
+
+
+@pytest.mark.parametrize(
+    "detour", [{"backend": "qudit"}, {"backend": "cloud:a"}, {"estimator": "stepper"}, {"shots": None, "seed": 5}]
+)
+def test_another_job_in_between_does_not_lose_what_was_bought(detour):
+    qcore.register("estimator", "stepper", Stepper)
+    service.faults["submit", "b", 3] = qcore.BackendError("Over quota.")
+    both = {"backend": ["cloud:a", "cloud:b"]}
+    assert [each.status for each in run(**both)] == ["ok", "failed"]
+    assert {each.status for each in run(**both | detour)} == {"ok"}
+    before = len(service.jobs)
+    assert [each.status for each in run(**both)] == ["ok", "ok"]
+    assert len(service.jobs) == before + 1
+    assert qcore.read_run("runs/job").info["finished"]
+
+
+def test_a_resume_follows_an_edited_target():
+    service.faults["submit", "", 3] = qcore.BackendError("Over quota.")
+    job = {"backend": ["qudit", "cloud"], "state": {"name": "bell", "target": "target.npy"}}
+    np.save("target.npy", [1, 0, 0, 0])
+    run(**job)
+    np.save("target.npy", [0.5**0.5, 0, 0, 0.5**0.5])
+    assert min(each.quantities["fidelity"].value for each in run(**job)) > 0.9
+
+
+def test_damaged_counts_are_fetched_again_and_a_damaged_record_is_named():
+    service.faults["submit", "", 3] = qcore.BackendError("Over quota.")
+    run()
+    Path("runs/job/cloud/task.json").write_text("")
+    Path("runs/job/cloud/ledger/settings/job-0000-000-0.npz").write_text("")
+    record = Path("runs/job/cloud/ledger/settings/job-0000-001-0.json")
+    backup = record.read_text()
+    record.write_text("[]")
+    with pytest.raises(qcore.InputError, match=r"001-0\.json: The file is damaged"):
+        run()
+    record.write_text(backup)
+    assert (run()[0].metadata["shots"], service.bought()) == (900, [4, 4, 1])
+
+
+def test_the_backend_argument_overrides_a_sweep_of_backends():
+    [estimate] = qcore.run(JOB | {"sweep": {"backend": ["cloud:a", "cloud:b"]}}, backend="qudit", confirm=True)
+    assert (estimate.backend, service.jobs) == ("qudit", {})
+
+
+def test_an_estimator_cannot_spend_more_than_was_agreed():
+    class Greedy(Stepper):
+        def shot_ceiling(self, problem, shots):
+            return shots
+
+    qcore.register("estimator", "greedy", Greedy)
+    assert "agreed" in run(estimator="greedy")[0].warnings[0]
+    assert service.bought() == [1]
 
 
 def test_two_runs_cannot_share_a_directory():
@@ -159,11 +214,11 @@ def test_mitigation_needs_pinned_qubits():
 
 def test_a_paid_sweep_stays_in_this_process_and_resumes():
     service.faults["collect", "", 4] = KeyboardInterrupt()
-    job = {"workers": 2, "sweep": {"shots": [100, 100]}}
+    job = {"workers": 2, "sweep": {"shots": [100, 101]}}
     with pytest.raises(KeyboardInterrupt):
         run(**job)
-    assert [each.status for each in run(**job)] == ["ok", "ok"]
-    assert (sum(service.bought()), service.most_pending) == (18, 2)
+    assert [each.status for each in run(workers=2, sweep={"shots": [100, 99, 101]})] == ["ok"] * 3
+    assert (sum(service.bought()), service.most_pending) == (27, 2)
 
 
 class Stepper(qcore.Options):

@@ -5,11 +5,12 @@ from itertools import groupby
 from typing import Any
 
 from qcore._commands import Json
+from qcore._data import plain
 from qcore._errors import describe
 from qcore._hooks import API_VERSION
 from qcore._options import options_class
 from qcore._registry import Offer, registry
-from qcore._storage import FORMAT, plain
+from qcore._storage import FORMAT
 
 
 def _entry(kind: str, offer: Offer) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from qcore._circuit import Circuit
+from qcore._data import digest
 from qcore._metrics import fidelity
 from qcore._protocols import Ansatz
 from qcore._states import ideal_state
-from qcore._storage import digest
 from qcore.testing._common import Check, random_unitary, require
 
 

@@ -11,6 +11,7 @@ from qcore._arrays import Complex
 from qcore._circuit import Circuit
 from qcore._context import Context
 from qcore._counts import Counts
+from qcore._data import digest
 from qcore._errors import InputError
 from qcore._estimate import Estimate
 from qcore._metrics import density_matrix, entropy, fidelity
@@ -18,7 +19,6 @@ from qcore._protocols import AdaptiveEstimator, Capabilities, Experiment, Planni
 from qcore._request import Request
 from qcore._settings import Settings
 from qcore._states import ideal_state
-from qcore._storage import digest
 from qcore.testing._common import Check, global_random_state_kept, random_unitary, require
 
 _SHOTS = 5000

@@ -107,15 +107,7 @@ class Reader(qcore.Options):
         parts = list(map(self.parts, settings))
         if flip and parts and (sites := len(parts[0])) > 1:
             levels = [qcore.join_label(qcore.split_label(outcome.zfill(sites))[::-1]) for outcome in levels]
-        counts = qcore.Counts.from_table(list(map(qcore.join_label, parts)), levels, table, self.dims, self.own)
-        if not (self.dims or self.own) and len(set(counts.dims)) > 1:
-            for site, (dim, label) in enumerate(zip(counts.dims, parts[0], strict=True)):
-                if dim > 2 and label.isalpha():
-                    raise qcore.InputError(
-                        f"An outcome has a digit above 1 on site {site}, whose bases are a qubit's. "
-                        "Write one digit for each site or, if the sites do differ in their levels, give `dims`."
-                    )
-        return counts
+        return qcore.Counts.from_table(list(map(qcore.join_label, parts)), levels, table, self.dims, self.own)
 
     def outcome_names(self, setting: str, outcomes: int) -> list[str]:
         """Return the labels of a dense row of counts, in the order of the file."""
