@@ -105,12 +105,12 @@ def whole_job(backend):
 
 
 def measure() -> Iterator[Row]:
-    drawn = "qcore draws the shots from the simulator's probabilities"
+    drawn = "qcore skips the simulator's OpenQASM parser, and draws the shots from its probabilities"
     for backend, bare, peer, note in (
         ("ibm", bare_aer, "Aer", ""),
         ("google", bare_cirq, "Cirq", ""),
-        ("braket", bare_braket, "Braket", f"{drawn}, and skips its OpenQASM parser"),
-        ("pennylane", bare_pennylane, "PennyLane", drawn),
+        ("braket", bare_braket, "Braket", drawn),
+        ("pennylane", bare_pennylane, "PennyLane", ""),
     ):
         assert np.abs(through_qcore(backend) - bare()).max() < SHOTS / 8  # the same work; it also warms both up
         repeats = 2 if backend == "braket" else 7
