@@ -109,9 +109,12 @@ def test_qiskit_experiments_with_a_spare_register():
 def test_qiskit_experiments_bring_their_calibration():
     noise = NoiseModel()
     noise.add_readout_error([[0.95, 0.05], [0.2, 0.8]], [0])
-    text = saved(MitigatedStateTomography(qasm2.loads(QASM)), AerSimulator(noise_model=noise))
-    np.testing.assert_allclose(read(text).confusion, [[[0.95, 0.05], [0.2, 0.8]], np.eye(2)], atol=0.03)
-    assert_state(text)
+    experiment = MitigatedStateTomography(qasm2.loads(QASM), measurement_indices=[1, 0])
+    text = saved(experiment, AerSimulator(noise_model=noise))
+    assert not read(text).calibration and "`measurement_indices`" in read(text).provenance["warnings"][0]
+    counts = read(text, measurement_indices=[1, 0])
+    np.testing.assert_allclose(counts.confusion, [np.eye(2), [[0.95, 0.05], [0.2, 0.8]]], atol=0.03)
+    assert qcore.fidelity(qcore.fit(counts).rho, STATE[[0, 2, 1, 3]]) > 0.97
 
 
 def test_cirq_results():

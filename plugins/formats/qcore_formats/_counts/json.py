@@ -28,6 +28,8 @@ _MALFORMED = (ArithmeticError, AttributeError, LookupError, SyntaxError, TokenEr
 class JSON(UnlabelledReader):
     """Reads `{setting: {outcome: count}}`, `{projector: count}`, and what Qiskit, Cirq and Braket save."""
 
+    measurement_indices: tuple[int, ...] | None = None
+    """For a Qiskit Experiments calibration, the calibrated qubit that each site is."""
     registers: Labels | None = None
     """The Qiskit registers, Cirq keys or Braket qubits that hold the sites, with site 0 first."""
 
@@ -85,7 +87,8 @@ class JSON(UnlabelledReader):
                 row[[columns[key, tally.ordered] for key in tally.counts]] = list(tally.counts.values())
             except (TypeError, ValueError):
                 raise qcore.InputError(f"Setting {name!r} has a count that is not a number.") from None
-        return _calibrated(self.tabulate(names, outcomes, table), [t for t in found if t.prepared is not None])
+        calibration = [tally for tally in found if tally.prepared is not None]
+        return _calibrated(self.tabulate(names, outcomes, table), calibration, self.measurement_indices)
 
     def _outcome(self, key: str, ordered: bool, sites: int) -> str:
         """Return an outcome with site 0 leftmost. JSON keeps leading zeros, so a short one has lost a site."""
@@ -174,15 +177,22 @@ def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
-def _calibrated(counts: qcore.Counts, tallies: Sequence[Tally]) -> qcore.Counts:
+def _calibrated(counts: qcore.Counts, tallies: Sequence[Tally], indices: Sequence[int] | None) -> qcore.Counts:
     if not tallies:
         return counts
-    tables = np.zeros((len(counts.dims), 2, 2))
+    qubits, sites = len(tallies[0].prepared or ""), len(counts.dims)
+    if indices is None and qubits > 1:
+        return warned(
+            counts,
+            "The file's readout calibration is not applied, because it does not say which qubit each site is. Give the "
+            f"reader option `measurement_indices`; unless the experiment set it, that is {list(range(sites))}.",
+        )
+    if len(set(indices := indices or [0]) & set(range(qubits))) != sites or len(indices) != sites:
+        raise qcore.InputError(f"`measurement_indices` must name {sites} of the {qubits} calibrated qubits, from 0.")
+    tables = np.zeros((qubits, 2, 2))
     for tally in tallies:
-        if tally.prepared is None or len(tally.prepared) != len(tables):
-            return warned(counts, "The file does not say which calibrated qubits were measured, so readout is raw.")
         for outcome, count in tally.counts.items():
-            tables[range(len(tables)), list(map(int, tally.prepared)), list(map(int, outcome))] += count
+            tables[range(qubits), list(map(int, tally.prepared or "")), list(map(int, outcome))] += count
     if not (tables.min() >= 0 and tables.sum(2).min() > 0):
         raise qcore.InputError("The readout calibration lacks counts for a level. Save all the experiment's data.")
-    return replace(counts, calibration=tuple(tables))
+    return replace(counts, calibration=tuple(tables[list(indices)]))
