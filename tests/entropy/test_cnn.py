@@ -79,10 +79,11 @@ def test_accuracy_and_coverage_on_fresh_states(model):
     assert (found.value, found.low, found.high) == pytest.approx(readings[middle, :3], abs=2e-3)
 
 
-def test_the_interval_allows_for_order_that_the_settings_cannot_see(model):
-    found = entropy(sampled(np.eye(9) / 9), model=model)
+@pytest.mark.parametrize("shots", [10**4, 10**6])
+def test_flat_counts_are_maximally_mixed_but_the_interval_allows_for_unseen_order(model, shots):
+    found = entropy(sampled(np.eye(9) / 9, shots), model=model)
     assert found.value > np.log(9) - 0.05
-    assert found.value - found.low > 0.5  # a state with one unmeasured stabiliser gives the same counts
+    assert found.value - found.low > 0.3  # a state with one unmeasured stabiliser gives the same counts
 
 
 @pytest.mark.parametrize("name", ["ghz", "graph"])

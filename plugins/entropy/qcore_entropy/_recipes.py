@@ -161,7 +161,15 @@ class DefaultRecipe(EntropyRecipe):
         network.calibrate(data["features"], data["truths"])
 
     def read(self, network: Ensemble, frequencies: Tensor, shots: Tensor) -> list[Reading]:
-        return network.read(self._features(frequencies, shots))
+        features, top = self._features(frequencies, shots), math.log(self.size)
+        # Counts that are surely flat are read as the maximally mixed state, not as an average with the states whose
+        # order the settings miss. Those stay in the interval.
+        noise = self.size**2 / shots * math.sqrt(2 / len(self._features.seen))
+        floors = torch.where((features[:, 0] > top - 0.02) & (noise < 0.03), features[:, 0], 0).tolist()
+        return [
+            each._replace(value=floor, high=top) if floor > max(each.value, 0) else each
+            for each, floor in zip(network.read(features), floors, strict=True)
+        ]
 
 
 class PublishedRecipe(EntropyRecipe):
