@@ -87,12 +87,15 @@ class Chunk:
                 return
             self._stopped, self.order.error = True, self.order.error or error
             if self.attempt:
-                self.ledger.queued.discard(self.attempt.key)
+                self.ledger.account.abandoned.add(self.attempt.key)
 
     def _start(self) -> None:
         ledger, cost = self.ledger, len(self.rows) * self.shots
         self._stopped = self.order.error is not None  # what stopped another job would likely waste this one
-        if self._stopped or len(ledger.queued) >= (ledger.capabilities.max_pending or math.inf):
+        full = ledger.cloud and len(ledger.queued) >= (ledger.capabilities.max_pending or math.inf)
+        if full and ledger.queued <= ledger.account.abandoned:
+            raise BackendError("Earlier jobs cannot be reached, and leave no room in the queue.")
+        if self._stopped or full:
             return
         request, key = self._request(), digest(ledger.account.run, ledger.task, self._stem)
         ledger.account.book(cost, ledger.capabilities.paid)

@@ -32,6 +32,7 @@ class Account:
     spent: int = 0
     approved: float = math.inf  # paid shots that the user has agreed to, and that are not yet spent
     queued: dict[str, set[str]] = field(default_factory=dict)  # keys, by backend
+    abandoned: set[str] = field(default_factory=set)  # keys of jobs that may still be queued, but cannot be polled
 
     def check(self, shots: int) -> None:
         if shots and self.max_shots is not None and self.spent + shots > self.max_shots:

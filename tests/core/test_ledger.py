@@ -73,6 +73,12 @@ def test_jobs_keep_to_the_limits():
     assert (estimate.source, estimate.metadata["shots"]) == ("hardware", 900)
 
 
+def test_jobs_out_of_reach_still_hold_their_places():
+    service.faults |= {("collect", "", call): qcore.BackendError("Forbidden.") for call in (1, 2)}
+    assert run(rounds=2)[0].status == "failed"
+    assert service.bought() == [4, 4]
+
+
 def test_too_many_shots_for_one_job_are_split():
     assert run(shots=1001)[0].metadata["shots"] == 9009
     assert {request.shots for _, request in service.jobs.values()} == {501, 500}
