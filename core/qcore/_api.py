@@ -10,6 +10,7 @@ from qcore._data import derive_seed, digest, plain, spreadsheet_text
 from qcore._device import connect
 from qcore._errors import BackendError, InputError, JobFailedError, QcoreError, TransientError, suggest
 from qcore._estimate import Estimate, Quantity, Record
+from qcore._executors import workers
 from qcore._fit import fit, usable
 from qcore._gates import gell_mann, is_rotation, named_matrix, rotation_matrix
 from qcore._job import Job
@@ -140,5 +141,6 @@ __all__ = [
     "spreadsheet_text",
     "suggest",
     "usable",
+    "workers",
     "writing",
 ]

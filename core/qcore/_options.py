@@ -107,7 +107,9 @@ def configure(kind: str, name: str, values: Mapping[str, Any], base: Path = Path
         values = {**values, "device": device.strip()}
     spec = registry().find(kind, name)
     if model := options_class(kind, spec):
-        return model.parse(values, f"the options of {kind} {spec.name!r}", base)
+        return model.parse(
+            values, f"[{spec.name}]" if kind == "problem" else f"the options of {kind} {spec.name!r}", base
+        )
     if values:
         raise InputError(f"The {kind} {spec.name!r} takes no options, but got {', '.join(values)}. Remove them.")
     return _Plain(factory=spec.load())

@@ -10,7 +10,7 @@ def qcore_problems() -> list[Spec]:
 
 @hookimpl
 def qcore_executors() -> list[Spec]:
-    return [Spec("processes", "qcore._processes:Processes", "Processes on this machine.")]
+    return [Spec("processes", "qcore._executors:Processes", "Processes on this machine.")]
 
 
 @hookimpl

@@ -4,7 +4,7 @@ import logging
 import secrets
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from itertools import tee
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,9 @@ from qcore._data import digest
 from qcore._design import choose_settings
 from qcore._errors import BackendError, InputError, QcoreError
 from qcore._estimate import Estimate, Record
+from qcore._executors import workers
 from qcore._job import Job
 from qcore._ledger import Account, attempts
-from qcore._options import configure
 from qcore._order import wait
 from qcore._protocols import Experiment
 from qcore._run_directory import Run
@@ -46,17 +46,15 @@ def run(
     cluster: the address of a Dask scheduler, for independent tasks.
     """
     runner = _Runner(Job.load(job, backend=backend, estimator=estimator), out)
-    workers = runner.job.keys.workers
-    pool = ("dask", {"address": cluster}) if cluster else ("processes", {"workers": workers})
-    options = configure("executor", *pool) if cluster or workers > 1 else None
     with runner.guarded():
-        quotes = runner.prepare()
+        with progress("Preparing"):
+            quotes = runner.prepare()
         costs = [f"{q.shots + q.ceiling:,} shots on {q.backend}" for q in quotes if q.paid and q.shots + q.ceiling]
         if costs and not (confirm(quotes) if callable(confirm) else confirm):
             raise InputError(f"Nothing was submitted. To buy {', '.join(costs)}, pass --yes (confirm=True in Python).")
         runner.account.approved = sum(q.shots + q.ceiling for q in quotes if q.paid)
-        with options.open() if options else nullcontext() as executor:
-            return runner.execute(Context(executor=executor))
+        with workers(runner.job.keys.workers, cluster) as context:
+            return runner.execute(context)
 
 
 def quote(
