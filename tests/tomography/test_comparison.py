@@ -22,6 +22,14 @@ def test_a_small_phase_error_is_found():
     assert study.power_cell(True, 20, np.random.default_rng(0)) >= 0.9
 
 
+def test_a_difference_in_fidelity_alone_is_found():
+    rng, settings = np.random.default_rng(4), qcore.Settings.complete((2,) * 4)
+    pure = study.random_state(16, 1, rng)
+    states = {"a": 0.95 * pure + 0.05 * np.eye(16) / 16, "b": 0.91 * pure + 0.09 * np.eye(16) / 16}
+    for _ in range(3):  # five standard deviations, which 254 other directions would drown
+        assert only_pair(compare({k: study.measure(rho, settings, 1000, rng) for k, rho in states.items()}))["differ"]
+
+
 def test_the_distance_is_that_of_the_true_states():
     rng, settings = np.random.default_rng(1), qcore.Settings.complete((2, 3))
     first, second = (study.random_state(6, 2, rng) for _ in "ab")
@@ -84,8 +92,17 @@ def test_the_command_compares_saved_runs(cli, job):
 
 def test_a_run_on_two_backends_prints_the_verdict(cli, job):
     result = cli("run", job("both.toml", 'seed = 3\nbackend = ["qudit", "google"]'), "--out", "both")
-    assert "qudit and google agree within shot noise" in result.out
-    assert "agree within shot noise" in cli("compare", "both").out
+    assert "qudit and google show no difference" in result.out
+    assert "show no difference" in cli("compare", "both").out
+
+
+def test_the_command_compares_processes(cli, job, tmp_path):
+    (tmp_path / "h.qasm").write_text('OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[1];\nh q[0];\n')
+    for name, noise in (("clean", 0), ("noisy", 0.2)):
+        text = f'seed = 1\nbackends.qudit.depolarising = {noise}\n[process]\ncircuit = "h.qasm"\n'
+        (tmp_path / f"{name}.toml").write_text(text)
+        cli("run", f"{name}.toml", "--out", name)
+    assert "differ beyond shot noise" in cli("compare", "clean", "noisy").out
 
 
 def test_laboratory_states_of_different_phase_differ(cli, data):

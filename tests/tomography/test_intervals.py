@@ -87,6 +87,14 @@ def test_exact_probabilities_give_the_true_figures():
         assert quantity.low == quantity.value == quantity.high == pytest.approx(truth, abs=1e-6)
 
 
+@pytest.mark.parametrize("provenance", [{"source": "file"}, {}])
+def test_frequencies_that_only_pass_as_exact_get_no_interval(provenance):
+    [counts] = repeated(np.outer(BELL, BELL), qcore.Settings.complete((2, 2)), 1000, 1)
+    frequencies = qcore.Counts(counts.settings, counts.values / 1000, "exact", provenance=provenance)
+    for quantity in qcore.fit(frequencies, target=BELL).quantities.values():
+        assert (quantity.value, quantity.low, quantity.high) == (quantity.plug_in, None, None)
+
+
 def test_unequal_shots():
     rho, target = noisy_state((2, 2), 4)
     counts = repeated(rho, qcore.Settings.complete((2, 2)), np.array([30, 3000, 300] * 3))

@@ -7,7 +7,8 @@ from typing import Any
 
 import qcore
 from qcore import Counts, Estimate, InputError
-from qcore_tomography._comparison import compared
+from qcore_tomography._intervals import Intervals
+from qcore_tomography._process_figures import ProcessFigures
 
 
 def compare(counts: Mapping[str, Counts], estimator: str = "mle", target: Any = None) -> list[Estimate]:
@@ -17,13 +18,15 @@ def compare(counts: Mapping[str, Counts], estimator: str = "mle", target: Any = 
     """
     if len(counts) < 2:
         raise InputError(f"A comparison needs two or more sets of counts, but got {len(counts)}. Name another.")
-    if len({each.dims for each in counts.values()}) > 1:
-        sizes = ", ".join(f"{name} has {list(each.dims)}" for name, each in counts.items())
-        raise InputError(f"Only states of the same dimensions can be compared: {sizes}.")
-    if any(each.inputs for each in counts.values()):
-        raise InputError("These counts are of a process, and `compare` is for states. Fit each with `qcore fit`.")
+    if len({(each.dims, each.inputs) for each in counts.values()}) > 1:
+        sizes = ", ".join(
+            f"{name} is a {'process' if each.inputs else 'state'} of {list(each.dims[each.inputs :])}"
+            for name, each in counts.items()
+        )
+        raise InputError(f"Only states, or processes, of the same dimensions can be compared: {sizes}.")
     estimates = [replace(qcore.fit(each, estimator, target), backend=name) for name, each in counts.items()]
-    return compared([qcore.usable(each) for each in counts.values()], estimates)
+    usable = [qcore.usable(each) for each in counts.values()]
+    return (ProcessFigures() if usable[0].inputs else Intervals()).compare(usable, estimates, qcore.Context())
 
 
 def gathered(sources: list[Path], options: Mapping[str, Any]) -> tuple[dict[str, Counts], list[qcore.Complex]]:

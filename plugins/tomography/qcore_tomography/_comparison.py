@@ -15,6 +15,7 @@ from qcore_tomography._goodness import chi_squared_tail
 from qcore_tomography._unbiased import Z95, Unbiased
 
 _LEVEL = 0.05  # the chance of any false alarm among all the pairs
+_ALONG = 0.3  # the share of it that is spent on the leading eigenvector
 
 
 def compared(counts: Sequence[Counts], estimates: Sequence[Estimate]) -> list[Estimate]:
@@ -36,13 +37,17 @@ def compared(counts: Sequence[Counts], estimates: Sequence[Estimate]) -> list[Es
 
 def _source(counts: Counts, estimate: Estimate) -> tuple[Evidence, float] | None:
     try:
-        return Evidence(counts), estimate.metadata.get("goodness", {}).get("widening", 1.0)
+        evidence = Evidence(counts)
     except NoFrameError:
         return None
+    return (evidence, estimate.metadata.get("goodness", {}).get("widening", 1.0)) if evidence.noise_is_known else None
 
 
 def _test(first: tuple[Evidence, float] | None, second: tuple[Evidence, float] | None) -> dict[str, Any]:
-    """Hold the squared Hilbert-Schmidt distance of the unbiased estimates against the scaled χ² that noise gives it."""
+    """Hold the squared Hilbert-Schmidt distance of the unbiased estimates against the scaled χ² that noise gives it.
+
+    That spreads its power over all directions, so the weight on the leading eigenvector gets a test of its own.
+    """
     if first is None or second is None:
         return {"distance": None, "p_value": None}
     (one, wide), (other, wider) = first, second
@@ -68,10 +73,17 @@ def _test(first: tuple[Evidence, float] | None, second: tuple[Evidence, float] |
     )
     norm, (mean, variance) = np.vdot(gap.matrix, gap.matrix).real, gap.scatter(gap.noise)
     squared = gap.squared_norm(gap.matrix, gap.noise).within(0, 2)
-    noisy = mean > 1e-24 and variance > 0
-    p_value = chi_squared_tail(2 * mean * norm / variance, 2 * mean**2 / variance) if noisy else float(norm < 1e-12)
     value, low, high = np.sqrt(squared.limit(np.array([0, -Z95, Z95])).clip(0, 2)).tolist()
-    return {"distance": {"value": value, "low": low, "high": high}, "p_value": p_value}
+    distance = {"value": value, "low": low, "high": high}
+    if mean < 1e-24 or variance <= 0:
+        return {"distance": distance, "p_value": float(norm < 1e-12)}
+    overall = chi_squared_tail(2 * mean * norm / variance, 2 * mean**2 / variance)
+    # Weighed by precision, the mean of the two has noise that is nearly independent of their difference's.
+    pooled = np.linalg.norm(wider * b.noise) ** 2 / len(b.noise) * a.matrix
+    pooled += np.linalg.norm(wide * a.noise) ** 2 / len(a.noise) * b.matrix
+    lead = gap.mean(qcore.density_matrix(np.linalg.eigh(shared(pooled)).eigenvectors[:, -1]))
+    along = math.erfc(abs(lead.value) / math.sqrt(2 * max(lead.variance, 1e-24)))
+    return {"distance": distance, "p_value": min(overall / (1 - _ALONG), along / _ALONG, 1.0)}
 
 
 def _hermitian(size: int) -> Complex:
@@ -82,8 +94,8 @@ def _hermitian(size: int) -> Complex:
 def _sentence(pair: dict[str, Any]) -> str:
     names, fidelity = " and ".join(pair["backends"]), f"fidelity of the fits {pair['fidelity']:.4f}"
     if pair["differ"] is None:
-        return f"{names} cannot be tested, as their settings have too little in common ({fidelity})."
-    verdict = "differ beyond shot noise" if pair["differ"] else "agree within shot noise"
+        return f"{names} cannot be tested: that needs numbers of shots, and settings in common ({fidelity})."
+    verdict = "differ beyond shot noise" if pair["differ"] else "show no difference beyond shot noise"
     chance = f"p = {pair['p_value']:.2g}" if pair["p_value"] >= 1e-4 else "p < 0.0001"
     distance = "distance {value:.4f} [{low:.4f}, {high:.4f}]".format(**pair["distance"])
     return f"{names} {verdict} ({chance}, {distance}, {fidelity})."

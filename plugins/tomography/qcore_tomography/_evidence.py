@@ -33,6 +33,15 @@ class Evidence:
         return Unbiased.of(self.counts, self.frame)
 
     @cached_property
+    def noise_is_known(self) -> bool:
+        """False for frequencies that only pass as exact: those from a file, and those that no state gives."""
+        if self.counts.kind != "exact":
+            return True
+        if self.counts.provenance.get("source") == "file":
+            return False
+        return not self.frame.measured.all() or bool(np.linalg.eigvalsh(self.unbiased.matrix)[0] > -1e-6)
+
+    @cached_property
     def goodness(self) -> Goodness | None:
         return goodness(self.counts, self.likeliest, int(self.frame.measured.sum())) if self._judge else None
 

@@ -134,7 +134,7 @@ class Figures:
                 limits = (figure(self._state.matrix)[0],) * 3
             elif self._paired:
                 limits = direct()
-        if limits is None and len(self._whole) <= SEARCHED:
+        if limits is None and len(self._whole) <= SEARCHED and self._evidence.noise_is_known:
 
             def whole(rho: Complex) -> tuple[float, Complex]:
                 value, gradient = figure(self._restrict(rho))
@@ -145,7 +145,7 @@ class Figures:
 
     def _finished(self, figure: Figure, least: float, most: float, limits: Limits | None) -> Quantity:
         plug_in = float(np.clip(figure(self.rho)[0], least, most))
-        if limits is None:
+        if limits is None or not self._evidence.noise_is_known:
             return Quantity(plug_in, plug_in=plug_in)
         value, low, high = np.clip(limits, least, most).tolist()
         if (
