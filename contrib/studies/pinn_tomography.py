@@ -97,8 +97,12 @@ def r_rho_r(batch, steps=100):
 
 
 def paired(first, second, where=True):
-    """The mean difference with its 95% interval, and the p-value of a t-test that pairs the seeds."""
-    test = stats.ttest_rel(np.mean(first, 1, where=where), np.mean(second, 1, where=where))
+    """The mean difference with its 95% interval, and the p-value of a t-test on pairs of seeds.
+
+    A single seed pairs its states instead, which leaves out the scatter between trainings.
+    """
+    where = np.broadcast_to(where, first.shape)
+    test = stats.ttest_rel(*(each.mean(1, where=where) if len(each) > 1 else each[where] for each in (first, second)))
     low, high = test.confidence_interval()
     return f"{(low + high) / 2:+.4f} ± {(high - low) / 2:.4f}, p = {test.pvalue:.2g}"
 
@@ -227,12 +231,14 @@ def stabiliser(seeds, count):
 
 
 def large(seeds, count):
-    def row(n):
+    def row(n, **training):
         trial = Trial((2,) * n, 32, seeds, max(4, count // 4 ** (n - 4)))
-        mle, ours = trial.fidelity("mle"), trial.fidelity("default")
+        pinn = qcore.open_plugin("estimator", "pinn", training=training)
+        mle, ours = trial.fidelity("mle"), trial.score(map(pinn.fit_batch, trial.batches))
         return [n, ours.size, mle.mean(), ours.mean(), ratio(mle, ours)]
 
-    table("Beyond the paper, at 32 shots", ["Qubits", "States", *COMPARISON[-3:]], map(row, (6, 7)))
+    header = ["Qubits", "States", *COMPARISON[-3:]]
+    table("Beyond the paper, at 32 shots; 7 qubits with a short training", header, [row(6), row(7, parts=3, steps=500)])
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from qcore_pinn._network import BornNetwork, squared_norm
 from qcore_pinn._recipe import Fraction, Shots, TomographyRecipe, Weights
 from qcore_pinn._simulation import Family, Noise, complete, draw_counts
 
-_CELLS_AT_ONCE = 2**19  # counts in one pass of the Born layer: more fall out of the processor's cache
+_CELLS_AT_ONCE = 2**21  # counts in one pass of the Born layer: enough to hide the overhead of a step
 _SEVERITY_WEIGHT = 10
 _FAMILIES: dict[Family, float] = {
     "ghz": 1,

@@ -1,4 +1,7 @@
-"""L-BFGS on many problems at once. Each leaves the batch when it has converged, so none depends on its neighbours."""
+"""L-BFGS on a batch of fits, in which each has its own history and step and leaves when it has converged.
+
+The optimiser of `mle` takes one fit at a time, and on small states spends most of its time in the interpreter.
+"""
 
 from collections import deque
 from collections.abc import Callable
