@@ -1,7 +1,7 @@
 """Figures 4-10 of "Entropy Estimation in Multi-Qutrit Systems via Variational and Classical Neural Networks".
 
-Run `python contrib/studies/qutrit_entropy.py [4] ... [10] [default] [budget]`; none runs all. Each part prints a
-table of errors in nats, with the figures that the paper's text states, and draws it as entropy-PART.png.
+Run `python contrib/studies/qutrit_entropy.py [4] ... [10] [default] [budget] [dedicated]`; none runs all. Each
+part prints a table of errors in nats, beside those that the paper states, and draws it as entropy-PART.png.
 """
 
 import math
@@ -220,8 +220,16 @@ def figure_10():
     return series
 
 
+def dedicated():
+    """Four qutrits at 1000 shots, by a model that was trained on just that, with Haar states alone"""
+    recipe = qcore.open_plugin("estimator", "cnn").recipe
+    narrow = recipe(dims=(3,) * 4, shots=(1000, 1000), families={"haar": 1}, subsystems=0, effort=0.3)
+    return {"dedicated": scored(qcore_learning.train(narrow), *protocol(4), 1000)}
+
+
 def show(name, title, series):
     columns = list(dict.fromkeys(column for row in series.values() for column in row))
+    columns = columns if isinstance(columns[0], str) else sorted(columns)
     print(f"\n{title}\n\n| | {' | '.join(map(str, columns))} |\n{'| --- ' * (len(columns) + 1)}|")
     figure = Figure((9, 5), layout="constrained")
     axes = figure.subplots()
@@ -236,7 +244,7 @@ def show(name, title, series):
 
 
 FIGURES = (figure_4, figure_5, figure_6, figure_7, figure_8, figure_9, figure_10)
-PARTS = {part.__name__.removeprefix("figure_"): part for part in (*FIGURES, default, budget)}
+PARTS = {part.__name__.removeprefix("figure_"): part for part in (*FIGURES, default, budget, dedicated)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
