@@ -49,7 +49,7 @@ def test_from_a_git_url_then_with_the_plugin_template(repository):
     missing = subprocess.run([programs / "qcore", "run", "ghz.toml", "-b", "ibm"], capture_output=True, text=True)
     assert (missing.returncode, 'pip install ".[ibm]"' in missing.stderr) == (2, True)
     template = shutil.copytree(ROOT / "contrib/plugin-template", Path("template").absolute())
-    call(*UV, "pip", "install", "--python", "env", template, "pytest")
+    call(sys.executable, "-m", "pip", "--python", programs / "python", "install", template, "pytest")
     [result] = json.loads(call(programs / "qcore", "run", template / "job.toml", "--json"))["results"]
     assert result["quantities"]["fidelity"]["value"] == pytest.approx(0.85, abs=0.02)
     assert " passed" in call(programs / "pytest", template)

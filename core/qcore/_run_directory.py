@@ -67,6 +67,19 @@ class Run:
         bought = {attempt.backend for attempt in attempts(self.path) if attempt.paid}
         return bought and bought | set(self.info["owed"].values())
 
+    def owed(self) -> dict[str, str]:
+        """Return the backend of each task or ledger that was begun at a cost, and has not yet given its result."""
+
+        def settled(name: str, _: str, purpose: str) -> bool:
+            if not purpose:
+                return bool(self.done(name))
+            if purpose == "settings":
+                return (self.path / name / "counts.npz").exists()
+            path = self.path / name / f"estimate-{purpose}.npz"
+            return path.exists() and Estimate.load(path).status == "ok"
+
+        return {key: backend for key, backend in self.info["owed"].items() if not settled(*key.partition("/ledger/"))}
+
     @property
     def exists(self) -> bool:
         return (self.path / "run.json").exists()

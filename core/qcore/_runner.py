@@ -184,8 +184,7 @@ class _Runner:
             names += [task.name for task in point]
             results += self._conclude(run, point, fresh)
         run.write_table(results, [".".join(path) for path in self.job.axes])
-        settled = {key for name, work in self.works.items() if run.done(name) for key in (name, *work.ledgers)}
-        owed = {key: backend for key, backend in run.info["owed"].items() if key not in settled}
+        owed = run.owed()
         whole = all(each.status == "ok" for each in results) and not (owed and run.paid_backends())
         run.write_info(tasks=names, owed=owed, finished=whole)
         if whole:
@@ -209,7 +208,7 @@ class _Runner:
 
     def _say_unfinished(self) -> None:
         if self.run and self.run.exists:
-            owed = ", ".join(dict.fromkeys(self.run.info["owed"].values()))
+            owed = ", ".join(dict.fromkeys(self.run.owed().values()))
             message = "The run in %s is unfinished%s. Run the same job again to resume it, or give --out for new data."
             log.warning(message, self.run.path, owed and f" on {owed}")
             if queued := [f"{job.job} on {job.backend}" for job in attempts(self.run.path) if job.state == "queued"]:

@@ -117,7 +117,12 @@ def test_rounds_are_shuffled_and_add_up():
 
 
 def test_own_bases_are_measured():
-    job = 'shots = 50\nsettings = ["A", "Z"]\n[bases]\nA = [[1, "1j"], [1, "-1j"]]\n[state]\ndensity = [0.707107, "0.707107j"]'
+    job = """
+    shots = 50
+    settings = ["A", "Z"]
+    bases.A = [[1, "1j"], [1, "-1j"]]
+    state.density = [0.707107, "0.707107j"]
+    """
     qcore.run(job_file(job))
     [record] = qcore.read_run("runs/job").records()
     assert record.counts.values[record.counts.settings.names.index("A")].tolist() == [50, 0]
