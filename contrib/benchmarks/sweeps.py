@@ -21,13 +21,13 @@ def on_dask(workers: int) -> float:
 
     with LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         sweep(8, 2, cluster.scheduler_address)  # a cluster outlives its jobs, so its imports are not timed
-        return timed(lambda: sweep(200, 5, cluster.scheduler_address), 1)
+        return timed(lambda: sweep(200, 6, cluster.scheduler_address), 1)
 
 
 def measure() -> Iterator[Row]:
-    work = "200 five-qubit fits with intervals"
+    work = "200 six-qubit fits with intervals"
     yield Row(f"{work}, two Dask workers", on_dask(2), on_dask(1), "one worker", "1.7")
-    one, two = (timed(lambda workers=workers: sweep(200, 5, workers=workers), 1) for workers in (1, 2))
+    one, two = (timed(lambda workers=workers: sweep(200, 6, workers=workers), 1) for workers in (1, 2))
     yield Row(f"{work}, `workers = 2`", two, one, "in process", "1.7")
     code = "from sweeps import *; print(timed(lambda: sweep({}, 4, intervals=False), 1))"
     (_, short), (seconds, long) = (isolated(code.format(points)) for points in (200, 2000))

@@ -33,20 +33,24 @@ def split(likelihood: Likelihood, linear: Complex, tolerance: float, limit: int)
 
     point = born.coordinates(likelihood.array(linear))
     state = born.coordinates(rho := project(point))
-    information = born.spread(shares / (born.measure(0.98 * state + 0.02 / size * identity) + 1e-15) ** 2, squared=True)
-    length = 0.3 / math.exp(xp.log(information[information > 1e-9]).mean())
-    gains, mixer = 1.3 / (1 + length * information), _Anderson(likelihood, point)
+    information = born.spread(
+        shares / (born.measure(0.995 * state + 0.005 / size * identity) + 1e-15) ** 2, squared=True
+    )
+    length = 0.45 / math.exp(xp.log(information[information > 1e-9]).mean())
+    gains, mixer = 1.5 / (1 + length * information), _Anderson(likelihood, point)
     gains[0] = 1  # the projection ignores multiples of the identity
-    least, stalled = math.inf, 0
+    least, stalled, promising = math.inf, 0, 0.6 * tolerance
     for step in range(limit + 1):
         chances = born.measure(state)
         chances += 1e-15
         gradient = born.spread(xp.divide(shares, chances, out=chances)) - identity
         residual = state + length * gradient - point
-        # This is about what the certificate would be, and spares most of its eigenvalue problems.
+        # The certificate falls in step with this, which spares most of its eigenvalue problems.
         error = math.sqrt(residual @ residual / size) / length * likelihood.total
-        if error < tolerance and (gap := certificate(gradient)) <= tolerance:
-            return likelihood.numpy(rho), gap, step
+        if error < promising:
+            if (gap := certificate(gradient)) <= tolerance:
+                return likelihood.numpy(rho), gap, step
+            promising = 1.2 * error * tolerance / gap
         if error < least or not step:
             least, stalled, best = error, 0, (rho, gradient)
         elif (stalled := stalled + 1) == _PATIENCE:
