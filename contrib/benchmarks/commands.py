@@ -53,4 +53,4 @@ def measure() -> Iterator[Row]:
             counts = next(qcore.read_run(run).records()).counts
             yield both(work, ["fit", run], partial(qcore.fit, counts))
             yield both(work, ["compare", run, f"{run}-2"], partial(compare, {"a": counts, "b": counts}))
-            yield both(work, ["report", run], partial(write_report, run))
+            yield both(work, ["report", run], partial(write_report, run, folder / "page.html"))

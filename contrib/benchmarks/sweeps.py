@@ -26,9 +26,10 @@ def on_dask(workers: int) -> float:
 
 def measure() -> Iterator[Row]:
     work = "200 six-qubit fits with intervals"
-    yield Row(f"{work}, two Dask workers", on_dask(2), on_dask(1), "one worker", "1.7")
     one, two = (timed(lambda workers=workers: sweep(200, 6, workers=workers), 1) for workers in (1, 2))
     yield Row(f"{work}, `workers = 2`", two, one, "in process", "1.7")
+    # Dask comes second: it sets an allocator variable that would slow every process started after it.
+    yield Row(f"{work}, two Dask workers", on_dask(2), on_dask(1), "one worker", "1.7")
     code = "from sweeps import *; print(timed(lambda: sweep({}, 4, intervals=False), 1))"
     (_, short), (seconds, long) = (isolated(code.format(points)) for points in (200, 2000))
     yield Row(

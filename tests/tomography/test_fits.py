@@ -45,11 +45,11 @@ def test_mle_is_within_its_certificate_of_a_convex_solver(dims, sample):
 
 
 def test_linear_on_a_subset_is_projected_least_squares():
-    settings = Settings.complete((4,)).take([0, 1, 2, 3, 4, 5, 7, 8])
-    counts = Counts(settings, draw(settings, 0.2 * random_state(4, 3) + 0.2 * np.eye(4), 10**5))
-    effects = dense_effects(settings).reshape(-1, 16)
-    expected = np.linalg.lstsq(effects.conj(), counts.values.ravel() / 10**5)[0].reshape(4, 4)
-    assert probabilities(settings, fit(counts, "linear").rho) == pytest.approx(probabilities(settings, expected))
+    settings = Settings.from_labels(["X0", "YX", "Z2", "XY"], (2, 3))
+    counts = Counts(settings, draw(settings, 0.4 * random_state(6, 3) + 0.1 * np.eye(6), 10**5))
+    effects = dense_effects(settings).reshape(-1, 36)
+    expected = np.linalg.lstsq(effects.conj(), counts.values.ravel() / 10**5)[0].reshape(6, 6)
+    assert fit(counts, "linear").rho == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("estimator", ["linear", "mle"])

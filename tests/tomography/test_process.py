@@ -104,7 +104,7 @@ def test_intervals_include_the_calibrations_noise():
 
 def test_backends_are_compared():
     job = {"process": {"name": "bell"}, "seed": 1, "backend": ["qudit", "google"]}
-    for noise, verdict in (({}, "agree"), ({"correlated_z": 0.1}, "differ")):
+    for noise, verdict in (({}, "no difference"), ({"correlated_z": 0.1}, "differ")):
         first, _ = qcore.run(job | {"backends": {"qudit": noise}})
         assert verdict in first.metadata["comparison"]["verdict"]
         assert set(first.arrays) == {"choi", "ptm"}

@@ -31,6 +31,8 @@ def solve_normal(born: qcore.Born, right: Real) -> Real:
     present = born.pack(np.ones(born.shape))
     diagonal = born.spread(present, squared=True)
     scales = (diagonal > 1e-12 * diagonal.max()) / diagonal.clip(1e-300)
+    if any((table.any(1).sum(1) > table.shape[1]).any() for table in born.tables):
+        scales = np.ones_like(scales)  # measured and unmeasured directions share coordinates, so scaling would mix them
     solution, residual, direction = np.zeros_like(right), right.copy(), right * scales
     size = first = residual @ direction
     for _ in range(1000):

@@ -48,7 +48,9 @@ class MLE(qcore.Options):
         likelihood = (ProcessLikelihood if counts.inputs else Likelihood)(counts, self.device)
         limited, reach = (self.rank or size) < size, max(tolerance, _floor(likelihood))
         state, gap, iterations = invert(counts), math.inf, 0
-        if not (limited or counts.inputs or counts.kind == "poisson"):
+        # With too few settings, splitting would stray in the directions that were not measured.
+        ample = len(counts.settings) * (counts.settings.outcomes - 1) >= size**2 - 1
+        if ample and not (limited or counts.inputs or counts.kind == "poisson"):
             state, gap, iterations = split(likelihood, state, reach, min(self.max_iterations, 200))
         if gap > reach:  # slower, but every step gains
             factor = likelihood.factor(_root(state, counts.kind == "exact")[:, -(self.rank or size) :])
