@@ -27,4 +27,5 @@ if __name__ == "__main__":
     if len(names) == 1:
         show(*names)
     else:  # a process for each, so that one peer's threads and memory do not slow the next
-        sys.exit(max(subprocess.run([sys.executable, here, name]).returncode for name in names))
+        failed = [name for name in names if subprocess.run([sys.executable, here, name]).returncode]
+        sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -55,15 +55,14 @@ def beside_mqt(sites: int) -> Row:
     for gate in circuit.gates:
         theirs.csum(list(gate.sites)) if gate.name == "csum" else theirs.cu_one(gate.sites[0], np.array(gate.matrix))
 
-    def peer(name="tnsim"):
-        return abs(MQTQuditProvider().get_backend(name).run(theirs).result().get_state_vector()[0]) ** 2
+    def peer():  # its other simulator, misim, crashes on these circuits
+        return abs(MQTQuditProvider().get_backend("tnsim").run(theirs).result().get_state_vector()[0]) ** 2
 
     def ours():
         return qcore.open_plugin("backend", "qudit").run(qcore.Request(circuit, range(sites), None)).values[0]
 
     assert np.allclose(ours(), peer())
-    best = min(timed(peer), timed(partial(peer, "misim"), 1))
-    return Row(f"10 layers on {sites} qutrits", timed(ours), best, "mqt.qudits, the faster simulator", "2")
+    return Row(f"10 layers on {sites} qutrits", timed(ours), timed(peer), "mqt.qudits, tnsim", "2")
 
 
 def measure() -> Iterator[Row]:

@@ -36,7 +36,8 @@ def split(likelihood: Likelihood, linear: Complex, tolerance: float, limit: int)
     information = born.spread(
         shares / (born.measure(0.995 * state + 0.005 / size * identity) + 1e-15) ** 2, squared=True
     )
-    length = 0.45 / math.exp(xp.log(information[information > 1e-9]).mean())
+    typical = math.exp(xp.log(information[information > 1e-9]).mean())
+    length = 0.45 * min(1, 32 / size) ** (1 / 3) / typical  # the t that took the fewest steps, at 4 to 8 qubits
     gains, mixer = 1.5 / (1 + length * information), _Anderson(likelihood, point)
     gains[0] = 1  # the projection ignores multiples of the identity
     least, stalled, promising = math.inf, 0, 0.6 * tolerance
