@@ -37,7 +37,7 @@ def split(likelihood: Likelihood, linear: Complex, tolerance: float, limit: int)
         shares / (born.measure(0.995 * state + 0.005 / size * identity) + 1e-15) ** 2, squared=True
     )
     typical = math.exp(xp.log(information[information > 1e-9]).mean())
-    length = 0.45 * min(1, 32 / size) ** (1 / 3) / typical  # the t that took the fewest steps, at 4 to 8 qubits
+    length = (0.45 if size <= 64 else 0.3) / typical  # found by trial, on 4 to 10 qubits
     gains, mixer = 1.5 / (1 + length * information), _Anderson(likelihood, point)
     gains[0] = 1  # the projection ignores multiples of the identity
     least, stalled, promising = math.inf, 0, 0.6 * tolerance
@@ -54,7 +54,7 @@ def split(likelihood: Likelihood, linear: Complex, tolerance: float, limit: int)
             promising = 1.2 * error * tolerance / gap
         if error < least or not step:
             least, stalled, best = error, 0, (rho, gradient)
-        elif (stalled := stalled + 1) == _PATIENCE:
+        elif (stalled := stalled + 1) == _PATIENCE + size // 16:  # the larger the state, the dearer giving up
             break
         point = mixer.mix(point, gains * residual)
         state = born.coordinates(rho := project(point))
