@@ -9,7 +9,7 @@ from harness import Row, command, isolated, timed
 
 import qcore
 
-SEED = 2027  # not used while the fitters were tuned
+SEED = 2027
 
 
 def true_state(name: str, dims: tuple[int, ...], noise: float = 0.1) -> np.ndarray:
