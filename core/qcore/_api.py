@@ -45,7 +45,7 @@ from qcore._shift import ParameterShift, shift_rule
 from qcore._state_table import StateTable
 from qcore._states import ideal_state, light_cone, named_circuit
 from qcore._storage import read_array, reading, writing
-from qcore._text import aligned, key_values, print_results
+from qcore._text import key_values, print_results
 from qcore._work import Quote
 
 __all__ = [
@@ -93,7 +93,6 @@ __all__ = [
     "StateTable",
     "TransientError",
     "Wrapper",
-    "aligned",
     "as_state",
     "basis",
     "basis_labels",

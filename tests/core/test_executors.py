@@ -28,6 +28,14 @@ def test_results_are_identical_everywhere(cluster):
     assert fingerprint(qcore.run(JOB, cluster=cluster)) == here
 
 
+@pytest.mark.parametrize("address", ["nonsense://x", "tcp://127.0.0.1:9"])
+def test_a_wrong_cluster_address_is_named_and_nothing_runs(address):
+    pytest.importorskip("distributed")
+    with pytest.raises(qcore.InputError, match="tcp://HOST:8786"):
+        qcore.run(JOB, cluster=address)
+    assert not Path("runs").exists()
+
+
 def mortal(marker):
     """Return a backend that kills its worker once, on the first noisy point."""
     parent = os.getpid()
